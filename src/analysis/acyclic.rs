@@ -7,33 +7,17 @@ use rayon::prelude::*;
 
 use super::components::{Mark, Visitor, components};
 use crate::{
-    protocol::{Node, Phase},
     search::{Budget, Stop},
-    system::{Local, LocalStep, Set, Tables},
+    system::{LocalStep, Set, Tables},
 };
 
 pub fn may_cycle(tables: &Tables, budget: &Budget) -> Result<bool, Stop> {
-    Ok(cyclic_steps(tables, None, budget)?.iter().any(|steps| !steps.is_empty()))
-}
-
-/// For each node, its steps that may lie on a cycle. With a `waiter`, only cycles throughout which
-/// that node waits count.
-pub fn cyclic_steps(
-    tables: &Tables,
-    waiter: Option<Node>,
-    budget: &Budget,
-) -> Result<Vec<Vec<LocalStep>>, Stop> {
     if tables.is_graded() {
-        return Ok(Vec::new());
+        return Ok(false);
     }
     budget.make_room(tables.reactions() * 2 * size_of::<LocalStep>())?;
-    let candidates = |node: Node| {
-        let waits = |local: u32| Local::header(tables.locals(node).get(local)).0 == Phase::Waiting;
-        let fits = |one: &LocalStep| {
-            one.step.fault().is_none() && (waiter != Some(node) || waits(one.from))
-        };
-        tables.local_steps(node).filter(fits).collect()
-    };
+    let candidates =
+        |node| tables.local_steps(node).filter(|one| one.step.fault().is_none()).collect();
     let mut nodes: Vec<Vec<LocalStep>> =
         (0..tables.nodes()).into_par_iter().map(candidates).collect();
     let count = |nodes: &[Vec<LocalStep>]| nodes.iter().map(Vec::len).sum::<usize>();
@@ -46,7 +30,7 @@ pub fn cyclic_steps(
             steps.retain(|one| one.step.message().is_none_or(|message| sent.contains(message)));
         }
         if count(&nodes) == before {
-            return Ok(nodes);
+            return Ok(before > 0);
         }
     }
 }
@@ -59,7 +43,8 @@ fn keep_cycles(steps: &mut Vec<LocalStep>, locals: usize, budget: &Budget) -> Re
     let mut starts = vec![0; locals + 1];
     steps.iter().for_each(|one| starts[one.from as usize + 1] += 1);
     (1..=locals).for_each(|local| starts[local] += starts[local - 1]);
-    let marks = components(&mut LocalGraph { steps, starts }, locals, budget)?;
+    let mut marks = Vec::new();
+    components(&mut LocalGraph { steps, starts }, locals, &mut marks, budget)?;
     steps.retain(|one| marks[one.from as usize] == marks[one.to as usize]);
     Ok(())
 }
@@ -74,7 +59,7 @@ impl Visitor for LocalGraph<'_> {
     type Edge = ();
     type Sum = ();
 
-    fn open(&mut self, local: u32, _: &[Mark], edges: &mut Vec<(u32, ())>) {
+    fn open(&mut self, local: u32, edges: &mut Vec<(u32, ())>) {
         let steps = &self.steps[self.starts[local as usize]..self.starts[local as usize + 1]];
         edges.extend(steps.iter().map(|one| (one.to, ())));
     }
@@ -83,7 +68,7 @@ impl Visitor for LocalGraph<'_> {
 
     fn absorb(&mut self, (): &mut (), (): ()) {}
 
-    fn close(&mut self, (): (), members: &[u32]) -> u32 {
+    fn close(&mut self, (): (), members: &[u32], _: &[Mark]) -> u32 {
         members[0]
     }
 }

@@ -2,8 +2,6 @@
 //! Tarjan's algorithm). What a visitor wants to know of a component is summed up on the way, so each
 //! vertex is opened once and no edge is stored for longer than it is needed.
 
-use itertools::iproduct;
-
 use crate::search::{Budget, Stop};
 
 const DONE: u32 = 1 << 31;
@@ -28,21 +26,13 @@ pub trait Visitor {
     type Edge: Copy;
     type Sum;
 
-    /// How often the numbers are gone through for roots.
-    const SWEEPS: usize = 1;
-
-    /// Whether the search starts from this number in this sweep.
-    fn is_root(&mut self, _sweep: usize, _vertex: u32) -> bool {
+    /// Whether a vertex is searched. One that is not has the label 0.
+    fn includes(&mut self, _vertex: u32) -> bool {
         true
     }
 
     /// Lists a vertex's edges, each after its target, and starts its sum.
-    fn open(
-        &mut self,
-        vertex: u32,
-        marks: &[Mark],
-        edges: &mut Vec<(u32, Self::Edge)>,
-    ) -> Self::Sum;
+    fn open(&mut self, vertex: u32, edges: &mut Vec<(u32, Self::Edge)>) -> Self::Sum;
 
     /// Adds an edge to the sum of its source, which is the vertex opened last that is not yet
     /// absorbed or closed. The edge leads to a component with this label, or stays within its own.
@@ -51,8 +41,9 @@ pub trait Visitor {
     /// Adds the sum of a vertex to that of the one that it was reached from, in one component.
     fn absorb(&mut self, sum: &mut Self::Sum, other: Self::Sum);
 
-    /// Labels a component, after all those that it leads to.
-    fn close(&mut self, sum: Self::Sum, members: &[u32]) -> u32;
+    /// Labels a component, after all those that it leads to. So a target of its members is a
+    /// member unless its mark has a label.
+    fn close(&mut self, sum: Self::Sum, members: &[u32], marks: &[Mark]) -> u32;
 }
 
 /// A vertex on the search's path.
@@ -64,19 +55,22 @@ struct Frame<S> {
     sum: S,
 }
 
-/// Gives the mark of each number below `vertices`. Only what a root leads to is labelled.
+/// Puts in `marks` the mark of each number below `vertices`.
 pub fn components<V: Visitor>(
     visitor: &mut V,
     vertices: usize,
+    marks: &mut Vec<Mark>,
     budget: &Budget,
-) -> Result<Vec<Mark>, Stop> {
-    budget.make_room(vertices * size_of::<Mark>())?;
-    let mut marks = vec![Mark::UNSEEN; vertices];
+) -> Result<(), Stop> {
+    budget.make_room(vertices.saturating_sub(marks.len()) * size_of::<Mark>())?;
+    let first_mark = |vertex| if visitor.includes(vertex) { Mark::UNSEEN } else { Mark(DONE) };
+    marks.clear();
+    marks.extend((0..vertices as u32).map(first_mark));
+    let marks = &mut marks[..];
     let (mut path, mut edges) = (Vec::<Frame<V::Sum>>::new(), Vec::<(u32, V::Edge)>::new());
     let (mut unclosed, mut reached) = (Vec::<u32>::new(), 0u32);
-    for (sweep, root) in iproduct!(0..V::SWEEPS, 0..vertices as u32) {
-        let mut next = Some(root)
-            .filter(|&root| marks[root as usize] == Mark::UNSEEN && visitor.is_root(sweep, root));
+    for root in 0..vertices as u32 {
+        let mut next = Some(root).filter(|&root| marks[root as usize] == Mark::UNSEEN);
         while let Some(vertex) = next {
             reached += 1;
             if reached.is_multiple_of(4096) {
@@ -84,10 +78,10 @@ pub fn components<V: Visitor>(
             }
             marks[vertex as usize] = Mark(reached);
             let first_edge = edges.len() as u32;
-            let sum = visitor.open(vertex, &marks, &mut edges);
+            let sum = visitor.open(vertex, &mut edges);
             let mut frame = Frame { vertex, order: Mark(reached), first_edge, sum };
             next = loop {
-                if let Some(unseen) = follow_seen(visitor, &mut frame, &mut edges, &mut marks) {
+                if let Some(unseen) = follow_seen(visitor, &mut frame, &mut edges, marks) {
                     path.push(frame);
                     break Some(unseen);
                 }
@@ -99,7 +93,7 @@ pub fn components<V: Visitor>(
                         .rev()
                         .take_while(|&&member| marks[member as usize] >= frame.order);
                     let first = unclosed.len() - members.count();
-                    let done = Mark(DONE + visitor.close(frame.sum, &unclosed[first..]));
+                    let done = Mark(DONE + visitor.close(frame.sum, &unclosed[first..], marks));
                     unclosed.drain(first..).for_each(|member| marks[member as usize] = done);
                 } else if let Some(parent) = &mut parent {
                     visitor.absorb(&mut parent.sum, frame.sum);
@@ -109,29 +103,28 @@ pub fn components<V: Visitor>(
             };
         }
     }
-    Ok(marks)
+    Ok(())
 }
 
-/// Follows and drops a vertex's edges to vertices that have been seen. Gives one that has not.
-#[inline]
+/// Follows and drops a vertex's edges, up to one whose target has not been seen. Gives that target.
+#[inline(always)]
 fn follow_seen<V: Visitor>(
     visitor: &mut V,
     frame: &mut Frame<V::Sum>,
     edges: &mut Vec<(u32, V::Edge)>,
     marks: &mut [Mark],
 ) -> Option<u32> {
-    let (mut kept, mut low) = (frame.first_edge as usize, marks[frame.vertex as usize]);
-    for index in frame.first_edge as usize..edges.len() {
-        let (target, edge) = edges[index];
-        match marks[target as usize] {
-            Mark::UNSEEN => (edges[kept], kept) = ((target, edge), kept + 1),
-            mark => {
-                low = low.min(mark);
-                visitor.follow(&mut frame.sum, edge, mark.label());
-            }
+    let (mut low, mut unseen) = (marks[frame.vertex as usize], None);
+    while let Some(&(target, edge)) = edges[frame.first_edge as usize..].last() {
+        let mark = marks[target as usize];
+        if mark == Mark::UNSEEN {
+            unseen = Some(target);
+            break;
         }
+        low = low.min(mark);
+        visitor.follow(&mut frame.sum, edge, mark.label());
+        edges.pop();
     }
-    edges.truncate(kept);
     marks[frame.vertex as usize] = low;
-    edges.get(frame.first_edge as usize).map(|&(target, _)| target)
+    unseen
 }

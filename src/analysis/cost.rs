@@ -1,6 +1,6 @@
 //! Messages per entry and synchronisation delay, measured on the state space.
 
-use super::{Graph, journeys};
+use super::{Graph, graph::Way, journeys};
 use crate::{
     property::Amount,
     protocol::Node,
@@ -35,15 +35,11 @@ pub fn quiet_states(search: &Bfs, budget: &Budget) -> Result<Vec<State>, Stop> {
 
 /// The most messages in any run of a graph.
 pub fn worst(graph: &Graph, budget: &Budget) -> Result<Amount, Stop> {
-    let (tables, mut opener) = (&graph.space.tables, graph.opener());
-    let mut state = tables.first_state();
-    let most = journeys::dearest(graph.slots(), budget, &mut |vertex, edges| {
-        if graph.unpack(vertex, &mut state) {
-            edges.extend(opener.open(vertex, &[]).edges.iter().map(|&(target, edge)| {
-                let (node, one) = tables.move_of(edge);
-                (target, tables.sent_by(&state, node, one))
-            }));
-        }
+    let (tables, mut reader) = (&graph.space.tables, graph.reader());
+    let most = journeys::dearest(graph.len(), budget, &mut |vertex, edges| {
+        let (state, ways) = reader.ways(vertex);
+        let sent = |way: &Way| tables.sent_by(state, way.node, &way.one);
+        edges.extend(ways.iter().filter_map(|way| Some((way.target?, sent(way)))));
         true
     })?;
     Ok(most.into_iter().flatten().max().expect("there is a first state"))

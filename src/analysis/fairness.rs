@@ -2,56 +2,57 @@
 
 use std::collections::VecDeque;
 
-use super::{
-    Graph,
-    graph::{Opened, Opener},
-};
+use itertools::Itertools;
+
+use super::graph::{Graph, Reader, Way};
 use crate::{
     protocol::Node,
     search::{Budget, Space, Stop},
-    system::{Choice, Edge, Map, Move, Step},
+    system::{Choice, Map, Move, Step},
 };
 
 /// An obliged step that has been possible all along and has not been taken.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Debt(u64);
+type Debt = (Node, Step<u32>);
 
-impl Debt {
-    #[inline]
-    pub fn of((node, one): (Node, &Move)) -> Self {
-        let (kind, which) = match one.step {
-            Step::Enter => (1, 0),
-            Step::Exit => (2, 0),
-            Step::Deliver(message) => (3, message),
-            Step::Action(index) => (4, index),
-            _ => (0, 0),
-        };
-        Self((node as u64) << 40 | kind << 32 | u64::from(which))
-    }
+fn debt(way: &Way) -> Debt {
+    (way.node, way.one.step)
 }
 
-/// Adds the obliged steps that are possible in a state, whether or not they are cut.
-#[inline]
-pub fn add_debts(space: &Space, opened: &Opened, debts: &mut Vec<Debt>) {
+/// The obliged steps that are possible in a state, whether or not they are cut.
+fn debts_at(space: &Space, state: &[u32]) -> impl Iterator<Item = Debt> {
     let Space { system, tables, .. } = space;
-    let mut add = |node: Node, one: &Move| {
-        debts.extend(system.is_obliged(&one.step).then(|| Debt::of((node, one))))
-    };
-    if opened.survey.is_regular() {
-        opened
-            .edges
-            .iter()
-            .map(|&(_, edge)| tables.move_of(edge))
-            .for_each(|(node, one)| add(node, one));
-    } else {
-        tables.for_each_move(system, opened.state, opened.survey, add);
-    }
+    let steps =
+        move |node| tables.cell_moves(node, state[node]).iter().map(move |one| (node, one.step));
+    (0..system.nodes()).flat_map(steps).filter(|(_, step)| system.is_obliged(step))
+}
+
+/// Whether a loop through all of a component is fair. If it is not, no loop in the component is.
+pub fn is_fair(reader: &mut Reader, members: &[u32], is_member: impl Fn(u32) -> bool) -> bool {
+    let (graph, mut cells) = (reader.graph, Vec::new());
+    let first = reader.state(members[0]).to_vec();
+    debts_at(graph.space, &first).all(|(node, step)| {
+        cells.clear();
+        cells.extend(members.iter().map(|&member| graph.cell(member, node)).dedup());
+        cells.sort_unstable();
+        cells.dedup();
+        let branches = |&cell: &u32| {
+            graph.space.tables.cell_moves(node, cell).iter().filter(move |one| one.step == step)
+        };
+        // The node's cells nearly always show that the step leaves, which saves a look at each edge.
+        let may_stay =
+            |one: &Move| one.target().get().is_some_and(|to| cells.binary_search(&to).is_ok());
+        let stays = |way: &Way| debt(way) == (node, step) && way.target.is_some_and(&is_member);
+        cells.iter().any(|cell| branches(cell).next().is_none())
+            || cells.iter().flat_map(branches).any(may_stay)
+                && members.iter().any(|&member| reader.ways(member).1.iter().any(stays))
+    })
 }
 
 #[derive(Clone, Copy)]
 struct Hop {
     from: u32,
-    edge: Edge,
+    node: Node,
+    one: Move,
     to: u32,
 }
 
@@ -63,15 +64,14 @@ pub fn fair_loop(
     is_member: &dyn Fn(u32) -> bool,
     budget: &Budget,
 ) -> Result<Vec<Choice>, Stop> {
-    let (tables, mut opener, mut scout) = (&graph.space.tables, graph.opener(), graph.opener());
-    let mut debts = Vec::new();
-    add_debts(graph.space, &opener.open(start, &[]), &mut debts);
+    let (mut reader, mut scout) = (graph.reader(), graph.reader());
+    let mut debts: Vec<Debt> = debts_at(graph.space, reader.state(start)).collect();
     let mut unsettled = |debts: &[Debt], hop: &Hop| -> Vec<Debt> {
-        let mut possible = Vec::new();
-        add_debts(graph.space, &scout.open(hop.to, &[]), &mut possible);
-        let stays =
-            |debt: &&Debt| **debt != Debt::of(tables.move_of(hop.edge)) && possible.contains(debt);
-        debts.iter().filter(stays).copied().collect()
+        let ways = scout.ways(hop.to).1;
+        let stays = |&owed: &Debt| {
+            owed != (hop.node, hop.one.step) && ways.iter().any(|way| debt(way) == owed)
+        };
+        debts.iter().copied().filter(stays).collect()
     };
     let (mut here, mut choices) = (start, Vec::new());
     while here != start || choices.is_empty() || !debts.is_empty() {
@@ -82,11 +82,10 @@ pub fn fair_loop(
                 unsettled(&debts, hop).len() < debts.len()
             }
         };
-        let way = nearest(&mut *opener, here, is_member, arrives, budget)?;
-        budget.make_room_for_trace(choices.len() + way.len())?;
-        for hop in way {
-            let (node, one) = tables.move_of(hop.edge);
-            choices.push(tables.choice(opener.open(hop.from, &[]).state, node, one));
+        let hops = nearest(&mut reader, here, is_member, arrives, budget)?;
+        budget.make_room_for_trace(choices.len() + hops.len())?;
+        for hop in hops {
+            choices.push(graph.space.tables.choice(reader.state(hop.from), hop.node, &hop.one));
             (debts, here) = (unsettled(&debts, &hop), hop.to);
         }
     }
@@ -95,7 +94,7 @@ pub fn fair_loop(
 
 /// The shortest way within the component whose last hop `arrives`.
 fn nearest(
-    opener: &mut dyn Opener,
+    reader: &mut Reader,
     start: u32,
     is_member: &dyn Fn(u32) -> bool,
     mut arrives: impl FnMut(&Hop) -> bool,
@@ -105,14 +104,15 @@ fn nearest(
     loop {
         budget.check(reached.len() * 3 * size_of::<Hop>())?;
         let from = queue.pop_front().expect("a fair component settles every debt");
-        for &(to, edge) in opener.open(from, &[]).edges.iter().filter(|(to, _)| is_member(*to)) {
-            let hop = Hop { from, edge, to };
+        for &Way { node, one, target } in reader.ways(from).1 {
+            let Some(to) = target.filter(|&to| is_member(to)) else { continue };
+            let hop = Hop { from, node, one, to };
             if arrives(&hop) {
-                let mut way: Vec<Hop> =
+                let mut hops: Vec<Hop> =
                     std::iter::successors(Some(hop), |hop| reached.get(&hop.from).copied())
                         .collect();
-                way.reverse();
-                return Ok(way);
+                hops.reverse();
+                return Ok(hops);
             }
             if to != start && !reached.contains_key(&to) {
                 reached.insert(to, hop);

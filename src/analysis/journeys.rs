@@ -66,7 +66,8 @@ type Open<'a> = &'a mut dyn FnMut(u32, &mut Vec<(u32, u32)>) -> bool;
 
 /// For each vertex, the most that a way from it to a goal can cost, if there is a way.
 pub fn dearest(vertices: usize, budget: &Budget, open: Open) -> Result<Vec<Option<Amount>>, Stop> {
-    let marks = components(&mut Dearest(open), vertices, budget)?;
+    let mut marks = Vec::new();
+    components(&mut Dearest(open), vertices, &mut marks, budget)?;
     budget.make_room(vertices * size_of::<Option<Amount>>())?;
     let amount = |label: u32| {
         if label == UNBOUNDED {
@@ -85,7 +86,7 @@ impl Visitor for Dearest<'_> {
     /// A label, and whether an edge within the component costs anything.
     type Sum = (u32, bool);
 
-    fn open(&mut self, vertex: u32, _: &[Mark], edges: &mut Vec<(u32, u32)>) -> Self::Sum {
+    fn open(&mut self, vertex: u32, edges: &mut Vec<(u32, u32)>) -> Self::Sum {
         ((self.0)(vertex, edges).into(), false)
     }
 
@@ -101,7 +102,7 @@ impl Visitor for Dearest<'_> {
         *sum = (sum.0.max(other.0), sum.1 || other.1);
     }
 
-    fn close(&mut self, (most, pays): Self::Sum, _: &[u32]) -> u32 {
+    fn close(&mut self, (most, pays): Self::Sum, _: &[u32], _: &[Mark]) -> u32 {
         if pays && most != NO_WAY { UNBOUNDED } else { most }
     }
 }

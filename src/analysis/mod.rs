@@ -7,11 +7,13 @@ mod fairness;
 mod graph;
 mod growth;
 mod journeys;
-mod roots;
+mod labels;
+mod links;
+mod numbering;
 mod waits;
 
 pub use acyclic::may_cycle;
 pub use cost::{Range, alone, delay, quiet_states, worst};
 pub use graph::Graph;
 pub use growth::what_grows;
-pub use waits::{Cycles, Waits, examine_waits};
+pub use waits::{Waits, examine_waits};

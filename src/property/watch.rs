@@ -18,6 +18,13 @@ pub enum Counting {
     All,
 }
 
+impl Counting {
+    #[inline]
+    pub fn counts(self, from_quiet: bool) -> bool {
+        from_quiet || self == Self::All
+    }
+}
+
 /// A worst case, such as the most times that one node enters during one wait of another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Amount {
@@ -106,7 +113,7 @@ impl Watches {
         let nodes = tables.nodes();
         let after = tables.flags(node, one.target().get().expect("the move has a target"));
         let enters = one.step == Step::Enter;
-        let counts = |counting: Counting| counting == Counting::All || survey.is_quiet();
+        let counts = |counting: Counting| counting.counts(survey.is_quiet());
         let mut carry = |mut watch: Watch| {
             if node == watch.rival && enters {
                 let Some((counting, count)) = &mut watch.entries else { return entered(None) };

@@ -119,6 +119,10 @@ impl Crew {
         self.workers.iter_mut().flat_map(|worker| &mut worker.outbox).for_each(Vec::clear);
     }
 
+    pub fn dismiss(&mut self) {
+        self.workers.clear();
+    }
+
     /// Whether it has found what ends the search.
     pub fn is_decided(&self, space: &Space) -> bool {
         self.workers.iter().any(|worker| space.goals.is_decided(&worker.tally))

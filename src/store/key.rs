@@ -48,7 +48,7 @@ pub fn less<const W: usize>(a: &Key<W>, b: &Key<W>) -> bool {
 }
 
 #[inline(always)]
-fn compare<const W: usize>(a: &Key<W>, b: &Key<W>) -> Ordering {
+pub fn compare<const W: usize>(a: &Key<W>, b: &Key<W>) -> Ordering {
     if less(a, b) { Ordering::Less } else { less(b, a).cmp(&false) }
 }
 

@@ -12,7 +12,7 @@ mod shard;
 
 pub use disk::Disk;
 pub(crate) use key::with_width;
-pub use key::{FIRST_SHARD, Key, SHARDS, hash, keys, overlap, scale, shard_of};
+pub use key::{FIRST_SHARD, Key, SHARDS, compare, hash, keys, less, overlap, shard_of};
 pub use run::{BLOCK, Run};
 pub use set::KeySet;
 pub use shard::Shard;

@@ -3,6 +3,7 @@
 //! A bit of a field gets a place only once some value needs it, and that place is above all others.
 //! Keys that were made earlier have a zero there, so they stay valid as the tables grow.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 /// The sizes of key, in words, that the engine is compiled for.
@@ -19,7 +20,8 @@ pub struct Layout {
     scatter: Vec<u64>,
     /// For each byte of a key and content of that byte: its bits with the fields side by side.
     gather: Vec<u64>,
-    /// Where each field starts when they are side by side, and its mask.
+    /// Where each field starts when they are side by side in the order of their first places, and
+    /// its mask.
     spans: Vec<(u32, u32)>,
 }
 
@@ -55,6 +57,19 @@ impl Layout {
         }
     }
 
+    /// A layout of the same width whose keys hold all fields side by side, in this order from below.
+    pub fn side_by_side(&self, fields: impl Iterator<Item = usize>) -> Self {
+        let bits =
+            |field: usize| (0..self.spans[field].1.count_ones()).map(move |bit| (field, bit));
+        Places { bits: fields.flat_map(bits).collect(), ..self.places }.into()
+    }
+
+    /// One field of a key whose layout is [`Self::side_by_side`].
+    #[inline(always)]
+    pub fn read_side_by_side<const W: usize>(&self, key: &[u64; W], field: usize) -> u32 {
+        read(key, self.spans[field])
+    }
+
     /// Flips the bits of one field that are set in `change`.
     #[inline(always)]
     pub fn flip<const W: usize>(&self, key: &mut [u64; W], field: usize, change: u32) {
@@ -80,22 +95,27 @@ impl Layout {
             let byte = (key[position / 8 % W] >> (position % 8 * 8)) as u8;
             (0..W).for_each(|word| joined[word] |= table[usize::from(byte)][word]);
         }
-        for (field, &(start, mask)) in fields.iter_mut().zip(&self.spans) {
-            let word = start as usize / 64 % W;
-            let pair = u128::from(joined[word]) | u128::from(joined[(word + 1) % W]) << 64;
-            *field = (pair >> (start % 64)) as u32 & mask;
+        for (field, &span) in fields.iter_mut().zip(&self.spans) {
+            *field = read(&joined, span);
         }
     }
+}
+
+#[inline(always)]
+fn read<const W: usize>(words: &[u64; W], (start, mask): (u32, u32)) -> u32 {
+    let word = start as usize / 64 % W;
+    let pair = u128::from(words[word]) | u128::from(words[(word + 1) % W]) << 64;
+    (pair >> (start % 64)) as u32 & mask
 }
 
 impl From<Places> for Layout {
     fn from(places: Places) -> Self {
         let mut placed = vec![0u32; places.fields];
         places.bits.iter().for_each(|&(field, bit)| placed[field] |= 1 << bit);
-        let (mut spans, mut end) = (Vec::new(), 0);
-        for mask in &placed {
-            let size = u32::BITS - mask.leading_zeros();
-            spans.push((end, ((1u64 << size) - 1) as u32));
+        let (mut spans, mut end) = (vec![(0, 0); places.fields], 0);
+        for field in places.bits.iter().map(|&(field, _)| field).unique() {
+            let size = placed[field].ilog2() + 1;
+            spans[field] = (end, u32::MAX >> (u32::BITS - size));
             end += size;
         }
         let fits = |&width: &usize| (end as usize) < width * 64;
@@ -139,6 +159,17 @@ mod tests {
         let wide = [0xdead_beef, 0x8000_0001, 0xffff_fffe];
         layout.unpack(&layout.pack::<2>(&wide), &mut fields);
         assert_eq!(fields, wide);
+    }
+
+    #[test]
+    fn fields_that_are_side_by_side_are_read_one_at_a_time() {
+        let mut layout = Layout::new(4);
+        layout.cover([u32::MAX, 0, 0x0100_0001, u32::MAX >> 1].into_iter());
+        let (layout, fields) =
+            (layout.side_by_side([2, 1, 3, 0].into_iter()), [0xdead_beef, 0, 0x0100_0001, 77]);
+        let key = layout.pack::<2>(&fields);
+        assert_eq!(key[0] as u32, 77 << 25 | 0x0100_0001);
+        assert_eq!([0, 1, 2, 3].map(|field| layout.read_side_by_side(&key, field)), fields);
     }
 
     #[test]

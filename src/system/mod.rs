@@ -17,9 +17,7 @@ pub use interner::Interner;
 pub use layout::Layout;
 pub use rules::{Faults, System};
 pub use step::{Choice, Effect, Envelope, Fault, Local, Outcome, Reaction, Step};
-pub use tables::{
-    Eager, Edge, Expansion, Flags, Halt, LocalStep, Miss, Move, Survey, Tables, Target,
-};
+pub use tables::{Eager, Expansion, Flags, Halt, LocalStep, Miss, Move, Survey, Tables, Target};
 pub use world::World;
 
 // The one place that names the hasher of the small numbering maps.

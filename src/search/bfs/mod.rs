@@ -156,6 +156,11 @@ impl<'a> Bfs<'a> {
         }
         self.standing.verified_at = size;
         self.standing.ending = self.standing.unverified;
+        if self.standing.ending.is_some() {
+            // What follows the search has use for the memory of its buffers.
+            self.crew.dismiss();
+            self.shards.iter_mut().for_each(Shard::discard);
+        }
         Ok(())
     }
 }

@@ -19,10 +19,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{
-    expansion::{Edge, Expansion},
-    inspect::LocalStep,
-};
+pub use self::{expansion::Expansion, inspect::LocalStep};
 use self::{
     grading::Grading,
     node::{NodeTable, Row},
