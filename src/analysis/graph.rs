@@ -156,3 +156,41 @@ impl Reader<'_> {
         (links, 0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{
+        lang::Model,
+        protocol::{Network, Rounds, Topology},
+        search::{Goals, Limits, Team},
+        system::{Faults, System},
+    };
+
+    #[test]
+    fn edges_that_are_found_again_are_those_that_would_be_stored() {
+        let topology = Topology::new(5, &Default::default(), &Default::default()).unwrap();
+        let model = Model::parse("m", "m", include_str!("../../models/raymond.dmx")).unwrap();
+        let behaviour = Arc::new(model.instantiate(&topology, &[]).unwrap());
+        let faults = Faults::new(1, 0, 0, 0);
+        let system = System::new(behaviour, topology, Network::Unordered, Rounds::Forever, faults);
+        let (budget, team) = (Budget::new(Limits::default(), None), Team::default());
+        let mut search =
+            Bfs::new(system.unwrap().into(), Goals::default(), &budget, &team).unwrap();
+        search.run().unwrap();
+
+        let stored = Graph::new(&search, &budget).unwrap();
+        let bare = Graph { blocks: Vec::new(), ..Graph::new(&search, &budget).unwrap() };
+        let edges = |graph: &Graph| {
+            let mut reader = graph.reader();
+            let read = |vertex| (reader.is_quiet(vertex), Vec::from_iter(reader.targets(vertex)));
+            Vec::from_iter((0..graph.len() as u32).map(read))
+        };
+        assert!(stored.blocks.len() > 1);
+        assert_eq!(edges(&bare), edges(&stored));
+        let count: usize = edges(&bare).iter().map(|(_, targets)| targets.len()).sum();
+        assert_eq!(count as u64, search.standing.tally.transitions);
+    }
+}
