@@ -1,6 +1,6 @@
 //! Strongly connected components, without recursion and in one word a vertex (Pearce's variant of
 //! Tarjan's algorithm). What a visitor wants to know of a component is summed up on the way, so each
-//! vertex is opened once and no edge is stored for longer than it is needed.
+//! vertex is opened once.
 
 use crate::search::{Budget, Stop};
 
@@ -74,7 +74,7 @@ pub fn components<V: Visitor>(
         while let Some(vertex) = next {
             reached += 1;
             if reached.is_multiple_of(4096) {
-                budget.check(2 * (size_of_val(&path[..]) + size_of_val(&edges[..])))?;
+                budget.check(size_of_val(&path[..]) + size_of_val(&edges[..]))?;
             }
             marks[vertex as usize] = Mark(reached);
             let first_edge = edges.len() as u32;
