@@ -1,6 +1,9 @@
 //! Protocols that are written in Rust, and those that break the trait's rules.
 
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{
+    atomic::{AtomicU8, Ordering},
+    mpsc,
+};
 
 use dmx_check::{
     Check, Error, Limits, Model, Options, Protocol, Search, Status,
@@ -66,6 +69,17 @@ fn a_closure_sees_a_models_messages_and_the_reduction_hides_none() {
     let check =
         Check::model(Model::built_in("ricart-agrawala").unwrap()).invariant("few_replies", replies);
     assert_eq!(check.assert_violates("few_replies").steps.len(), 5);
+}
+
+#[test]
+fn an_observer_is_told_of_each_stage() {
+    let (sender, told) = mpsc::channel();
+    let check = Check::model(Model::built_in("raymond").unwrap()).nodes(5);
+    check.on_progress(move |progress| sender.send(progress).unwrap()).assert_holds();
+    let told = Vec::from_iter(told);
+    for stage in ["searching", "looking for cycles"] {
+        assert!(told.iter().any(|at| at.stage == stage && at.states > 1), "{told:?}");
+    }
 }
 
 #[test]

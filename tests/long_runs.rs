@@ -67,6 +67,15 @@ fn too_little_disk_is_inconclusive() {
     scratch.run(&format!("{ENDLESS} {} --max-disk 0", *TIGHT)).assert_stopped("memory");
 }
 
+#[test]
+fn states_are_spilled_to_the_folder_that_tmpdir_names() {
+    let scratch = Scratch::new();
+    fs::write(scratch.path("no-folder"), "").unwrap();
+    let mut command = scratch.command(&format!("{LARGE} {}", *TIGHT));
+    let ended = scratch.spawn(command.env("TMPDIR", scratch.path("no-folder"))).end();
+    assert!(ended.report["stopped"].to_string().contains("no-folder"), "{ended:?}");
+}
+
 /// Sends a run the signal at random moments, and resumes it, until it ends by itself.
 fn survives(signal: Signal, check: &str) -> usize {
     let scratch = Scratch::new();

@@ -207,3 +207,33 @@ impl Budget {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// So much that what the tests themselves hold does not matter.
+    const LIMIT: usize = 1 << 40;
+
+    fn budget() -> Budget {
+        Budget::new(Limits { memory: Some(LIMIT as u64), ..Limits::default() }, None)
+    }
+
+    #[test]
+    fn what_does_not_fit_is_refused_even_just_after_a_look() {
+        let (budget, refused) = (budget(), Err(Stop::Memory(LIMIT as u64)));
+        for _ in 0..10 {
+            assert_eq!([budget.check(LIMIT / 2), budget.check(LIMIT)], [Ok(()), refused.clone()]);
+        }
+        assert_eq!(budget.check_tables(LIMIT), Ok(()));
+        assert_eq!(budget.check_tables(2 * LIMIT), refused);
+        assert_eq!(budget.make_room_for_trace(LIMIT / 2 / TRACE_STEP), Ok(()));
+        assert_eq!(budget.make_room_for_trace(LIMIT / TRACE_STEP), refused);
+    }
+
+    #[test]
+    fn what_is_reserved_is_taken_from_the_allowance() {
+        let budget = budget();
+        assert_eq!(budget.allowance() - 1000, budget.reserving(1000).allowance());
+    }
+}

@@ -82,12 +82,14 @@ impl Descent {
             }
             top.batch = top.waiting.split_off(top.waiting.len().saturating_sub(batch_words));
             let depth = stack.len() - 1;
-            let Some(new) =
-                self.expand::<W>(&stack[depth].batch, depth as u32, &mut crew, &mut seen, budget)?
-            else {
-                return Ok(false);
-            };
+            let new =
+                self.expand::<W>(&stack[depth].batch, depth as u32, &mut crew, &mut seen, budget);
+            if self.space.layout.width() > W {
+                return new.map(|_| false);
+            }
+            // A violation stands even if a limit cut the batch short.
             self.note::<W>(&crew.finish(&self.space), &stack[..depth]);
+            let new = new?;
             if self.space.goals.is_decided(&self.tally) {
                 return Ok(false);
             }
@@ -102,7 +104,7 @@ impl Descent {
         Ok(true)
     }
 
-    /// Gives a batch's new successors, or nothing if keys have grown wider.
+    /// Gives a batch's new successors. It breaks off if keys grow wider.
     fn expand<const W: usize>(
         &mut self,
         batch: &[u64],
@@ -110,14 +112,14 @@ impl Descent {
         crew: &mut Crew,
         seen: &mut [KeySet],
         budget: &Budget,
-    ) -> Result<Option<Vec<u64>>, Stop> {
+    ) -> Result<Vec<u64>, Stop> {
         let units: Vec<&[u64]> = batch.chunks(UNIT * W).collect();
         let supply = Supply::new(units.len(), batch.len() / W, |unit, words: &mut Vec<u64>| {
             words.extend(units[unit]);
             Ok(())
         });
         let (mut new, mut more) = (Vec::new(), true);
-        while more {
+        while more && self.space.layout.width() == W {
             more = crew.expand::<W>(&self.space, depth, &supply)?;
             let store = |mut new: Vec<u64>, (shard, set): (usize, &mut KeySet)| {
                 let before = set.bytes();
@@ -134,11 +136,8 @@ impl Descent {
             crew.clear_successors();
             self.space.fill(&mut crew.take_misses(), budget)?;
             budget.check(0)?;
-            if self.space.layout.width() > W {
-                return Ok(None);
-            }
         }
-        Ok(Some(new))
+        Ok(new)
     }
 
     /// Adds a batch's tally, with the way down through the `frames` below it to each new violation.

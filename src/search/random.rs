@@ -35,9 +35,8 @@ pub fn walk(system: &System, goals: &Goals, seed: u64, most_steps: u64, budget: 
     let mut total = Walks::default();
     let mut most_steps = most_steps;
     for round in 0.. {
-        let share = |(thread, walker): (usize, &mut Option<Walker>)| -> Vec<Result<Walks, Stop>> {
-            let first = (round * threads + thread as u64) * ROUND;
-            let one = |index: u64| {
+        let share = |(thread, walker): (usize, &mut Option<Walker>)| -> Vec<Walks> {
+            let mut take = |index: u64, walk: &mut Walks| {
                 let room = TABLE_BYTES.min(budget.allowance() / 4 / threads as usize);
                 walker.take_if(|walker| walker.tables.bytes() > room);
                 if walker.is_none() {
@@ -48,15 +47,16 @@ pub fn walk(system: &System, goals: &Goals, seed: u64, most_steps: u64, budget: 
                 }
                 let random =
                     Rng::with_seed(Rng::with_seed(seed).u64(..) ^ Rng::with_seed(index).u64(..));
-                walker.as_mut().expect("made above").walk(system, goals, random, budget)
+                walker.as_mut().expect("made above").walk(system, goals, random, budget, walk)
             };
+            let one = |index: u64| {
+                let mut walk = Walks::default();
+                Walks { stop: take(index, &mut walk).err(), ..walk }
+            };
+            let first = (round * threads + thread as u64) * ROUND;
             (first..first + ROUND).map(one).collect()
         };
         for walk in walkers.par_iter_mut().enumerate().flat_map_iter(share).collect::<Vec<_>>() {
-            let walk = match walk {
-                Ok(walk) => walk,
-                Err(stop) => return Walks { stop: Some(stop), ..total },
-            };
             total.steps += walk.steps.max(1);
             total.longest = total.longest.max(walk.longest);
             for (property, path) in walk.paths {
@@ -68,8 +68,8 @@ pub fn walk(system: &System, goals: &Goals, seed: u64, most_steps: u64, budget: 
                 }
                 total.paths.extend((ways < WAYS).then_some((property, path)));
             }
-            if total.steps >= most_steps {
-                return total;
+            if walk.stop.is_some() || total.steps >= most_steps {
+                return Walks { stop: walk.stop, ..total };
             }
         }
         budget.report("walking at random", total.steps, total.longest);
@@ -83,16 +83,18 @@ struct Walker {
 }
 
 impl Walker {
+    /// Adds one walk to `walk`, which keeps its violations if a limit is met.
     fn walk(
         &mut self,
         system: &System,
         goals: &Goals,
         mut random: Rng,
         budget: &Budget,
-    ) -> Result<Walks, Stop> {
+        walk: &mut Walks,
+    ) -> Result<(), Stop> {
         let habits = Habits::new(system.nodes(), &mut random);
         let length = (16 + 8 * system.nodes()) << random.usize(..6);
-        let (mut state, mut walk) = (self.tables.first_state(), Walks::default());
+        let mut state = self.tables.first_state();
         let (mut taken, mut violated) = (Vec::<Taken>::new(), BTreeSet::new());
         loop {
             budget.check(0)?;
@@ -116,7 +118,7 @@ impl Walker {
                 habits.pick(&moves, &mut random).filter(|_| !over && walk.stop.is_none())
             else {
                 (walk.steps, walk.longest) = (taken.len() as u64, taken.len() as u32);
-                return walk.stop.take().map_or(Ok(walk), Err);
+                return walk.stop.take().map_or(Ok(()), Err);
             };
             taken.push((state[node], node, one));
             state = self.tables.apply_now(system, &state, node, &one);

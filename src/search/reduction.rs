@@ -151,11 +151,13 @@ impl<'a> Proof<'a> {
         let mut meetings = std::mem::take(&mut self.meetings);
         let mut tries = 0u32;
         let mut attempt = |proof: &mut Self, due: Due, step: Step<u32>| {
+            let known = proof.reactions.len();
             if proof.commutes(due, step).is_none() {
                 failed.insert(due.message);
             }
             tries = tries.wrapping_add(1);
-            if tries.is_multiple_of(64) {
+            // One run of a handler may take long, and a look-up does not.
+            if proof.reactions.len() > known || tries.is_multiple_of(64) {
                 budget.check_tables(proof.reactions.len() * 64 + proof.locals.bytes())
             } else {
                 Ok(())

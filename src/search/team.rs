@@ -99,3 +99,53 @@ fn write(value: &impl Serialize) -> Vec<u8> {
 fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Stop> {
     postcard::from_bytes(bytes).map_err(|error| Stop::Cluster(error.to_string()))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use itertools::Itertools;
+
+    use super::*;
+
+    /// One of three processes that take their turns in order, so each hears those before it.
+    struct InTurn(usize, Arc<Mutex<Vec<Vec<Vec<u8>>>>>);
+
+    impl Link for InTurn {
+        fn index(&self) -> usize {
+            self.0
+        }
+
+        fn size(&self) -> usize {
+            3
+        }
+
+        fn sent(&self) -> u64 {
+            0
+        }
+
+        fn exchange(&self, _: u32, parcels: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, String> {
+            let mut posted = self.1.lock().unwrap();
+            posted.push(parcels);
+            Ok(posted.iter().map(|parcels| parcels[self.0].clone()).collect())
+        }
+    }
+
+    fn teams() -> [Team; 3] {
+        let posted = Arc::default();
+        [0, 1, 2].map(|index| Team(Some(Arc::new(InTurn(index, Arc::clone(&posted))))))
+    }
+
+    #[test]
+    fn the_others_get_the_value_of_the_first_process() {
+        let got = teams().map(|team| team.first::<usize>(&(7 + team.index())).unwrap());
+        assert_eq!(got, [None, Some(7), Some(7)]);
+    }
+
+    #[test]
+    fn the_processes_own_equal_shares() {
+        let [team, ..] = teams();
+        let shares = (0..30).counts_by(|shard| team.owner(shard));
+        assert_eq!(shares, [(0, 10), (1, 10), (2, 10)].into());
+    }
+}

@@ -210,6 +210,39 @@ mod tests {
     }
 
     #[test]
+    fn what_is_spilled_leaves_memory_and_can_be_read_in_any_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let disk = Disk::new(folder.path().into(), u64::MAX);
+        let words: Vec<u64> = (0..100_000).map(|word| word << 40).collect();
+        let mut shard = Shard::default();
+        for half in words.chunks(50_000) {
+            shard.set_aside::<1>(&disk).unwrap();
+            shard.add::<1>(half);
+        }
+        assert_eq!(shard.found_len(), words.len());
+        shard.seal::<1>(0, true, None).unwrap();
+        shard.advance();
+        let in_memory = shard.run_bytes();
+        shard.spill(&disk).unwrap();
+        let freed = in_memory - shard.run_bytes();
+        assert!((6 * words.len()..9 * words.len()).contains(&freed) && disk.peak() == freed as u64);
+
+        let mut reader = shard.frontier.as_ref().unwrap().reader::<1>();
+        for (block, expected) in words.chunks(BLOCK).enumerate().rev() {
+            assert_eq!(reader.keys(block).unwrap().as_flattened(), expected);
+        }
+    }
+
+    #[test]
+    fn a_level_that_is_discarded_leaves_nothing_in_the_next() {
+        let mut shard = Shard::default();
+        shard.add::<1>(&[1, 2, 3]);
+        shard.discard();
+        shard.add::<2>(&[4, 5]);
+        assert_eq!(shard.seal::<2>(0, true, None).unwrap(), [[4, 5]]);
+    }
+
+    #[test]
     fn the_disk_limit_is_an_error() {
         let folder = tempfile::tempdir().unwrap();
         let disk = Disk::new(folder.path().into(), 1000);

@@ -135,39 +135,6 @@ fn a_model_error_is_a_violation_and_leaves_the_rest_undecided() {
 }
 
 #[test]
-fn a_limit_is_inconclusive_and_names_what_grows() {
-    let desk = Desk::with(
-        "flood.dmx",
-        "nodes 2\nmessage Ping\non Ping {}\nenter when false\nrounds 0\naction flood when self == node(0) { send Ping to successor }",
-    );
-    let result = desk.json(3, "ricart-agrawala --nodes 2 --rounds forever --max-states 20000");
-    assert!(result["states"].as_u64() <= Some(20_000) && !result.to_string().contains("holds"));
-    assert!(result["advice"].as_str().unwrap().contains("`clock` keeps growing"), "{result}");
-    let advice = desk.json(3, "flood.dmx --no-reduce --max-states 500")["advice"].to_string();
-    assert!(
-        advice.contains("channel from node 0 to node 1 keeps growing")
-            && advice.contains("`bound`"),
-        "{advice}"
-    );
-    assert!(
-        !desk.json(3, "lamport --nodes 4 --no-reduce --max-states 3000000")["advice"]
-            .to_string()
-            .contains("growing")
-    );
-    assert_eq!(
-        desk.json(3, "lamport --nodes 5 --max-time 200ms")["stopped"],
-        "the time limit was reached"
-    );
-}
-
-#[test]
-fn the_limit_on_states_allows_just_that_many() {
-    let desk = Desk::new();
-    desk.json(0, "raymond --rounds 2 --no-reduce --max-states 1362");
-    desk.json(3, "raymond --rounds 2 --no-reduce --max-states 1361");
-}
-
-#[test]
 fn colour_and_progress_are_for_terminals_only() {
     let desk = Desk::new();
     let piped = desk.run("lamport");
@@ -215,17 +182,6 @@ fn a_claim_that_fails_is_a_model_error_only_if_that_or_the_claim_is_checked() {
             let result = desk.json(1, &format!("m.dmx --search {search} --check {check}"));
             assert_eq!(result["properties"]["model-error"]["steps"], steps, "{search} {check}");
         }
-    }
-}
-
-#[test]
-fn a_violation_outlives_a_later_search_that_meets_a_limit() {
-    let text = "nodes 2\nrounds 1\nmessage Ping\nvar c: int = 0\nenter when c == 12\non Ping {}\n\
-                action ping when waiting { send Ping to self }\naction up when waiting and c < 12 { c += 1 }";
-    for search in ["bfs", "dfs"] {
-        let result = Desk::with("m.dmx", text)
-            .json(1, &format!("m.dmx --keep-going --max-states 5000 --search {search}"));
-        assert_eq!(result["properties"]["mutual-exclusion"]["steps"], 28);
     }
 }
 

@@ -4,6 +4,7 @@ mod checks;
 mod desk;
 mod faults;
 mod input;
+mod limits;
 mod reach;
 mod replay;
 mod stored;

@@ -102,3 +102,23 @@ fn an_invariant_that_a_delayed_delivery_mends_is_still_violated() {
 fn a_deadlock_that_leaves_messages_refused_can_be_the_shortest() {
     assert_status("refused-later", "deadlock-freedom", Status::Violated);
 }
+
+#[test]
+fn a_delivery_is_delayed_past_a_step_that_would_undo_it() {
+    assert_status("overwritten", "unmarked", Status::Violated);
+}
+
+#[test]
+fn a_message_is_tried_before_a_whole_queue_of_deliveries() {
+    assert_status("queue-overtaken", "unmarked", Status::Violated);
+}
+
+#[test]
+fn overtakes_are_counted_on_after_a_third_node_has_used_its_rounds() {
+    assert_status("retired-helper", "bounded-wait", Status::Violated);
+}
+
+#[test]
+fn a_failing_step_goes_before_a_guard_that_fails_later() {
+    assert_status("two-errors", "model-error", Status::Violated);
+}

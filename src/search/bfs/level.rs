@@ -205,7 +205,7 @@ impl Bfs<'_> {
         let (stored, states) = self.team.agree(own)?.into_iter().fold((0, 0), add);
 
         let standing = &mut self.standing;
-        if let Some(most) = self.most_states.filter(|&most| standing.states + states > most) {
+        if let Some(most) = budget.states().filter(|&most| standing.states + states > most) {
             return Err(Stop::States(most));
         }
         standing.tally.add(tally, &self.space.tables);

@@ -26,8 +26,6 @@ pub struct Bfs<'a> {
     pub shards: Vec<Shard>,
     /// What [`Budget::report`] calls this search.
     pub stage: &'static str,
-    /// The most states that it may store.
-    pub most_states: Option<u64>,
     crew: Crew,
     budget: &'a Budget,
     team: &'a Team,
@@ -89,7 +87,6 @@ impl<'a> Bfs<'a> {
             space,
             standing,
             stage: "searching",
-            most_states: budget.states(),
             budget,
             team,
             spilling: false,
@@ -149,7 +146,7 @@ impl<'a> Bfs<'a> {
                 goals.eager.exclude(refuted);
                 let fresh = Self::new(self.space.system.clone(), goals, self.budget, self.team)?;
                 let wasted = self.standing.stored;
-                *self = Self { stage: self.stage, most_states: self.most_states, ..fresh };
+                *self = Self { stage: self.stage, ..fresh };
                 self.standing.stored += wasted;
                 return Ok(());
             }
