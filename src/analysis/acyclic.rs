@@ -68,7 +68,7 @@ impl Visitor for LocalGraph<'_> {
 
     fn absorb(&mut self, (): &mut (), (): ()) {}
 
-    fn close(&mut self, (): (), members: &[u32], _: &[Mark]) -> u32 {
-        members[0]
+    fn close(&mut self, (): (), members: &[u32], _: &[Mark]) -> Result<u32, Stop> {
+        Ok(members[0])
     }
 }

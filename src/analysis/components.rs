@@ -43,7 +43,7 @@ pub trait Visitor {
 
     /// Labels a component, after all those that it leads to. So a target of its members is a
     /// member unless its mark has a label.
-    fn close(&mut self, sum: Self::Sum, members: &[u32], marks: &[Mark]) -> u32;
+    fn close(&mut self, sum: Self::Sum, members: &[u32], marks: &[Mark]) -> Result<u32, Stop>;
 }
 
 /// A vertex on the search's path.
@@ -93,7 +93,7 @@ pub fn components<V: Visitor>(
                         .rev()
                         .take_while(|&&member| marks[member as usize] >= frame.order);
                     let first = unclosed.len() - members.count();
-                    let done = Mark(DONE + visitor.close(frame.sum, &unclosed[first..], marks));
+                    let done = Mark(DONE + visitor.close(frame.sum, &unclosed[first..], marks)?);
                     unclosed.drain(first..).for_each(|member| marks[member as usize] = done);
                 } else if let Some(parent) = &mut parent {
                     visitor.absorb(&mut parent.sum, frame.sum);

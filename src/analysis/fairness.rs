@@ -8,7 +8,7 @@ use super::graph::{Graph, Reader, Way};
 use crate::{
     protocol::Node,
     search::{Budget, Space, Stop},
-    system::{Choice, Map, Move, Step},
+    system::{Choice, Flags, Map, Move, Set, Step},
 };
 
 /// An obliged step that has been possible all along and has not been taken.
@@ -18,34 +18,55 @@ fn debt(way: &Way) -> Debt {
     (way.node, way.one.step)
 }
 
-/// The obliged steps that are possible in a state, whether or not they are cut.
-fn debts_at(space: &Space, state: &[u32]) -> impl Iterator<Item = Debt> {
-    let Space { system, tables, .. } = space;
-    let steps =
-        move |node| tables.cell_moves(node, state[node]).iter().map(move |one| (node, one.step));
-    (0..system.nodes()).flat_map(steps).filter(|(_, step)| system.is_obliged(step))
+/// Whether a loop through all of a component is fair. If it is not, no loop in the component is.
+pub fn is_fair(
+    reader: &mut Reader,
+    members: &[u32],
+    is_member: impl Fn(u32) -> bool,
+    budget: &Budget,
+) -> Result<bool, Stop> {
+    let (graph, mut debts) = (reader.graph, Set::<Debt>::default());
+    for (node, &cell) in (0..graph.space.system.nodes()).zip(reader.state(members[0])) {
+        if graph.space.tables.flags(node, cell).has(Flags::OBLIGED) {
+            budget.check(size_of_val(members))?;
+            let cells = members.iter().map(|&member| graph.cell(member, node)).dedup();
+            let cells: Vec<u32> = cells.sorted_unstable().dedup().collect();
+            for (step, may_stay) in lasting_steps(graph.space, node, &cells) {
+                // This settles nearly all unfair components, without a look at their edges.
+                if !may_stay {
+                    return Ok(false);
+                }
+                debts.insert((node, step));
+            }
+        }
+    }
+    for &member in members {
+        budget.check(0)?;
+        for way in reader.ways(member).1.iter().filter(|way| way.target.is_some_and(&is_member)) {
+            debts.remove(&debt(way));
+        }
+        if debts.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
-/// Whether a loop through all of a component is fair. If it is not, no loop in the component is.
-pub fn is_fair(reader: &mut Reader, members: &[u32], is_member: impl Fn(u32) -> bool) -> bool {
-    let (graph, mut cells) = (reader.graph, Vec::new());
-    let first = reader.state(members[0]).to_vec();
-    debts_at(graph.space, &first).all(|(node, step)| {
-        cells.clear();
-        cells.extend(members.iter().map(|&member| graph.cell(member, node)).dedup());
-        cells.sort_unstable();
-        cells.dedup();
-        let branches = |&cell: &u32| {
-            graph.space.tables.cell_moves(node, cell).iter().filter(move |one| one.step == step)
-        };
-        // The node's cells nearly always show that the step leaves, which saves a look at each edge.
-        let may_stay =
-            |one: &Move| one.target().get().is_some_and(|to| cells.binary_search(&to).is_ok());
-        let stays = |way: &Way| debt(way) == (node, step) && way.target.is_some_and(&is_member);
-        cells.iter().any(|cell| branches(cell).next().is_none())
-            || cells.iter().flat_map(branches).any(may_stay)
-                && members.iter().any(|&member| reader.ways(member).1.iter().any(stays))
-    })
+/// The obliged steps that are possible in all of a node's sorted `cells`, each with whether it can
+/// lead from one of them to one of them.
+fn lasting_steps(space: &Space, node: Node, cells: &[u32]) -> Vec<(Step<u32>, bool)> {
+    let mut moves = Vec::new();
+    for &cell in cells {
+        let obliged = |one: &&Move| space.system.is_obliged(&one.step);
+        for one in space.tables.cell_moves(node, cell).iter().filter(obliged) {
+            let stays = one.target().get().is_some_and(|to| cells.binary_search(&to).is_ok());
+            moves.push((one.step, cell, stays));
+        }
+    }
+    moves.sort_unstable();
+    let steps = moves.chunk_by(|a, b| a.0 == b.0);
+    let lasting = steps.filter(|moves| moves.chunk_by(|a, b| a.1 == b.1).count() == cells.len());
+    lasting.map(|moves| (moves[0].0, moves.iter().any(|&(.., stays)| stays))).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -65,7 +86,9 @@ pub fn fair_loop(
     budget: &Budget,
 ) -> Result<Vec<Choice>, Stop> {
     let (mut reader, mut scout) = (graph.reader(), graph.reader());
-    let mut debts: Vec<Debt> = debts_at(graph.space, reader.state(start)).collect();
+    let possible = reader.ways(start).1.iter().map(debt);
+    let mut debts: Vec<Debt> =
+        possible.filter(|(_, step)| graph.space.system.is_obliged(step)).collect();
     let mut unsettled = |debts: &[Debt], hop: &Hop| -> Vec<Debt> {
         let ways = scout.ways(hop.to).1;
         let stays = |&owed: &Debt| {

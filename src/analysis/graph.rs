@@ -1,6 +1,7 @@
 //! The state graph of a finished search. Its edges are stored if there is room for them, and are
 //! otherwise found again whenever they are asked for.
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::{
@@ -138,7 +139,7 @@ impl Reader<'_> {
             ways.push(Way { node, one, target: None })
         });
         let onward = ways.iter_mut().filter(|way| way.one.target().get().is_some());
-        onward.zip(self.targets(vertex)).for_each(|(way, target)| way.target = Some(target));
+        onward.zip_eq(self.targets(vertex)).for_each(|(way, target)| way.target = Some(target));
         self.ways = ways;
         (&self.state, &self.ways)
     }

@@ -102,7 +102,7 @@ impl Visitor for Dearest<'_> {
         *sum = (sum.0.max(other.0), sum.1 || other.1);
     }
 
-    fn close(&mut self, (most, pays): Self::Sum, _: &[u32], _: &[Mark]) -> u32 {
-        if pays && most != NO_WAY { UNBOUNDED } else { most }
+    fn close(&mut self, (most, pays): Self::Sum, _: &[u32], _: &[Mark]) -> Result<u32, Stop> {
+        Ok(if pays && most != NO_WAY { UNBOUNDED } else { most })
     }
 }

@@ -37,7 +37,7 @@ pub fn examine_waits(
     let nodes = graph.space.system.nodes();
     budget.make_room(graph.len() * size_of::<Mark>() * rayon::current_num_threads().min(nodes))?;
     let examine = |marks: &mut Vec<Mark>, node: Node| {
-        let mut waiter = Waiter::new(graph, node, countings, fairness);
+        let mut waiter = Waiter::new(graph, node, countings, fairness, budget);
         components(&mut waiter, graph.len(), marks, budget)?;
         let lasso = waiter.labels.any_fair().then(|| {
             let label = |vertex: u32| marks[vertex as usize].label().expect("all are closed");
@@ -68,6 +68,7 @@ pub fn examine_waits(
 /// The states in which one node waits.
 struct Waiter<'a> {
     reader: Reader<'a>,
+    budget: &'a Budget,
     node: Node,
     nodes: usize,
     countings: &'a [Counting],
@@ -92,10 +93,17 @@ struct Sum {
 }
 
 impl<'a> Waiter<'a> {
-    fn new(graph: &'a Graph, node: Node, countings: &'a [Counting], fairness: bool) -> Self {
+    fn new(
+        graph: &'a Graph,
+        node: Node,
+        countings: &'a [Counting],
+        fairness: bool,
+        budget: &'a Budget,
+    ) -> Self {
         let nodes = graph.space.system.nodes();
         Self {
             reader: graph.reader(),
+            budget,
             node,
             nodes,
             countings,
@@ -114,7 +122,8 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    /// Adds an entry to the counts that follow it. There are none if it lies on a cycle.
+    /// Adds an entry to the `counts` of the component that it leads to. `None` stands for its own
+    /// component, where it can come round again and again.
     fn count(&mut self, entry: Entry, mut counts: Option<u32>) -> Option<u32> {
         for (position, counting) in self.countings.iter().enumerate() {
             if counting.counts(entry.from_quiet) {
@@ -170,13 +179,12 @@ impl Visitor for Waiter<'_> {
     }
 
     #[inline]
-    fn close(&mut self, sum: Sum, members: &[u32], marks: &[Mark]) -> u32 {
+    fn close(&mut self, sum: Sum, members: &[u32], marks: &[Mark]) -> Result<u32, Stop> {
         self.has_cycle |= sum.cyclic;
         let is_member = |target: u32| marks[target as usize].label().is_none();
-        if self.fairness && sum.cyclic && fairness::is_fair(&mut self.reader, members, is_member) {
-            self.labels.add_fair(sum.counts)
-        } else {
-            sum.counts
-        }
+        let is_fair = self.fairness
+            && sum.cyclic
+            && fairness::is_fair(&mut self.reader, members, is_member, self.budget)?;
+        Ok(if is_fair { self.labels.add_fair(sum.counts) } else { sum.counts })
     }
 }

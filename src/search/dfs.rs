@@ -87,7 +87,7 @@ impl Descent {
             if self.space.layout.width() > W {
                 return new.map(|_| false);
             }
-            // A violation stands even if a limit cut the batch short.
+            // What the batch showed stands even if a limit cut it short.
             self.note::<W>(&crew.finish(&self.space), &stack[..depth]);
             let new = new?;
             if self.space.goals.is_decided(&self.tally) {

@@ -68,6 +68,7 @@ pub fn walk(system: &System, goals: &Goals, seed: u64, most_steps: u64, budget: 
                 }
                 total.paths.extend((ways < WAYS).then_some((property, path)));
             }
+            // Later walks are dropped, since it depends on the threads which of them were taken.
             if walk.stop.is_some() || total.steps >= most_steps {
                 return Walks { stop: walk.stop, ..total };
             }
