@@ -37,11 +37,13 @@ fn spilling_changes_no_answer_and_leaves_no_file() {
     assert!(in_memory.report["properties"]["bounded-wait"]["trace"].is_string());
     assert!(spilled.report["stopped"].is_null(), "{}", spilled.report["stopped"]);
     assert_eq!(spilled.answer(), in_memory.answer());
-    assert_ne!(spilled.report["spilled"], 0);
+    // Nearly every state goes to disk, where it takes almost six bytes.
+    let figure = |name: &str| spilled.report[name].as_u64().unwrap();
+    assert!(figure("spilled") > 5 * figure("stored"), "{spilled:?}");
     assert!(scratch.files("spill").is_empty());
 
     // A full disk stops the search, and a checkpoint carries what was spilled by then.
-    let half = spilled.report["spilled"].as_u64().unwrap() / 2;
+    let half = figure("spilled") / 2;
     let full = scratch.run(&format!("{} --max-disk {half} --checkpoint saves", tight(LARGE)));
     assert!(full.report["stopped"].as_str().unwrap().contains("disk"), "{full:?}");
     let resumed = scratch.run(&format!("{} --resume saves", tight(LARGE)));

@@ -64,14 +64,15 @@ fn a_counterexample_is_the_same_bytes_on_any_number_of_threads() {
 #[test]
 fn counts_are_exact_on_one_to_sixteen_threads_while_keys_widen() {
     let desk = Desk::new();
+    // With a property about waits, the counts would be those of a breadth-first search.
     let counts = |line: &str| {
         let result = desk.json(0, &format!("{line} --no-reduce"));
         [result["states"].clone(), result["transitions"].clone()]
     };
     for line in [
         "raymond --nodes 5 --rounds 2 --check mutual-exclusion",
-        "lamport --nodes 3 --rounds 1",
-        "relay.dmx --nodes 10 --set batons=2 --set laps=70",
+        "lamport --nodes 3 --rounds 1 --check mutual-exclusion",
+        "relay.dmx --nodes 10 --set batons=2 --set laps=70 --check none_lost",
     ] {
         let expected = counts(&format!("{line} --threads 1"));
         for options in ["--threads 2", "--threads 5", "--threads 16", "--threads 3 --search dfs"] {
@@ -86,13 +87,17 @@ fn any_state_fits_from_one_node_to_sixty_four() {
     assert_eq!(desk.json(0, "raymond --nodes 1")["states"], 3);
     // The baton is at one of 64 nodes with one of 300 counts, or between two: over 512 bits a state.
     for search in ["bfs", "dfs"] {
-        assert_eq!(
-            desk.json(0, &format!("relay.dmx --nodes 64 --no-reduce --search {search}"))["states"],
-            64 * 300 + 64
-        );
+        let line = format!("relay.dmx --nodes 64 --no-reduce --check none_lost --search {search}");
+        assert_eq!(desk.json(0, &line)["states"], 64 * 300 + 64);
     }
     desk.refuses("raymond --nodes 65", "1 to 64 nodes");
     desk.refuses("raymond --nodes 0", "1 to 64 nodes");
+}
+
+#[test]
+fn a_trace_is_rebuilt_through_a_level_too_large_to_hold_at_once() {
+    let result = Desk::new().json(1, "wide-level.dmx --search bfs");
+    assert_eq!(result["properties"]["not_both"]["steps"], 6);
 }
 
 #[test]

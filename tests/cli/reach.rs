@@ -48,3 +48,12 @@ fn random_walks_never_say_holds() {
     assert_eq!(status(&result, "mutual-exclusion"), "undecided");
     assert!(result["transitions"].as_u64() >= Some(5000));
 }
+
+#[test]
+fn the_same_walks_are_taken_on_any_number_of_threads() {
+    let steps = |threads: usize| {
+        let line = format!("lamport --search random --max-states 20000 --threads {threads}");
+        Desk::new().json(3, &line)["transitions"].clone()
+    };
+    assert_eq!([steps(2), steps(3)], [steps(1), steps(1)]);
+}

@@ -122,3 +122,8 @@ fn overtakes_are_counted_on_after_a_third_node_has_used_its_rounds() {
 fn a_failing_step_goes_before_a_guard_that_fails_later() {
     assert_status("two-errors", "model-error", Status::Violated);
 }
+
+#[test]
+fn every_search_goes_on_when_keys_grow_wider() {
+    assert_status("widening", "last_is_low", Status::Violated);
+}
