@@ -7,17 +7,33 @@ use rayon::prelude::*;
 
 use super::components::{Mark, Visitor, components};
 use crate::{
+    protocol::{Node, Phase},
     search::{Budget, Stop},
-    system::{LocalStep, Set, Tables},
+    system::{Local, LocalStep, Set, Tables},
 };
 
 pub fn may_cycle(tables: &Tables, budget: &Budget) -> Result<bool, Stop> {
+    Ok(cyclic_steps(tables, None, budget)?.iter().any(|steps| !steps.is_empty()))
+}
+
+/// For each node, its steps that may lie on a cycle. With a `waiter`, only cycles throughout which
+/// that node waits count.
+pub fn cyclic_steps(
+    tables: &Tables,
+    waiter: Option<Node>,
+    budget: &Budget,
+) -> Result<Vec<Vec<LocalStep>>, Stop> {
     if tables.is_graded() {
-        return Ok(false);
+        return Ok(Vec::new());
     }
     budget.make_room(tables.reactions() * 2 * size_of::<LocalStep>())?;
-    let candidates =
-        |node| tables.local_steps(node).filter(|one| one.step.fault().is_none()).collect();
+    let candidates = |node: Node| {
+        let waits = |local: u32| Local::header(tables.locals(node).get(local)).0 == Phase::Waiting;
+        let fits = |one: &LocalStep| {
+            one.step.fault().is_none() && (waiter != Some(node) || waits(one.from))
+        };
+        tables.local_steps(node).filter(fits).collect()
+    };
     let mut nodes: Vec<Vec<LocalStep>> =
         (0..tables.nodes()).into_par_iter().map(candidates).collect();
     let count = |nodes: &[Vec<LocalStep>]| nodes.iter().map(Vec::len).sum::<usize>();
@@ -30,7 +46,7 @@ pub fn may_cycle(tables: &Tables, budget: &Budget) -> Result<bool, Stop> {
             steps.retain(|one| one.step.message().is_none_or(|message| sent.contains(message)));
         }
         if count(&nodes) == before {
-            return Ok(before > 0);
+            return Ok(nodes);
         }
     }
 }

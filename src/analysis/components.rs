@@ -2,6 +2,8 @@
 //! Tarjan's algorithm). What a visitor wants to know of a component is summed up on the way, so each
 //! vertex is opened once.
 
+use itertools::iproduct;
+
 use crate::search::{Budget, Stop};
 
 const DONE: u32 = 1 << 31;
@@ -26,8 +28,16 @@ pub trait Visitor {
     type Edge: Copy;
     type Sum;
 
-    /// Whether a vertex is searched. One that is not has the label 0.
+    /// How often the vertices are gone through for roots.
+    const SWEEPS: usize = 1;
+
+    /// Whether a vertex is part of the graph. One that is not has the label 0.
     fn includes(&mut self, _vertex: u32) -> bool {
+        true
+    }
+
+    /// Whether the search starts from this vertex in this sweep.
+    fn is_root(&mut self, _sweep: usize, _vertex: u32) -> bool {
         true
     }
 
@@ -55,7 +65,7 @@ struct Frame<S> {
     sum: S,
 }
 
-/// Puts in `marks` the mark of each number below `vertices`.
+/// Puts in `marks` the mark of each number below `vertices`. Only what a root leads to is searched.
 pub fn components<V: Visitor>(
     visitor: &mut V,
     vertices: usize,
@@ -69,8 +79,9 @@ pub fn components<V: Visitor>(
     let marks = &mut marks[..];
     let (mut path, mut edges) = (Vec::<Frame<V::Sum>>::new(), Vec::<(u32, V::Edge)>::new());
     let (mut unclosed, mut reached) = (Vec::<u32>::new(), 0u32);
-    for root in 0..vertices as u32 {
-        let mut next = Some(root).filter(|&root| marks[root as usize] == Mark::UNSEEN);
+    for (sweep, root) in iproduct!(0..V::SWEEPS, 0..vertices as u32) {
+        let mut next = Some(root)
+            .filter(|&root| marks[root as usize] == Mark::UNSEEN && visitor.is_root(sweep, root));
         while let Some(vertex) = next {
             reached += 1;
             if reached.is_multiple_of(4096) {

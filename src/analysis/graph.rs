@@ -11,7 +11,7 @@ use super::{
 use crate::{
     protocol::Node,
     search::{Bfs, Budget, Space, Stop, Witness},
-    system::Move,
+    system::{Move, Survey},
 };
 
 /// The edges of this many states are found and stored together.
@@ -60,7 +60,7 @@ impl<'a> Graph<'a> {
         Reader {
             graph: self,
             link: self.states.linker(),
-            found: (None, Links::default()),
+            found: None,
             state: self.space.tables.first_state(),
             ways: Vec::new(),
         }
@@ -104,8 +104,8 @@ impl<'a> Graph<'a> {
 pub struct Reader<'a> {
     pub graph: &'a Graph<'a>,
     link: Linker<'a>,
-    /// The last state whose edges had to be found again, and those edges.
-    found: (Option<u32>, Links),
+    /// The edges that had to be found again last.
+    found: Option<Links>,
     state: Vec<u32>,
     ways: Vec<Way>,
 }
@@ -118,24 +118,27 @@ impl Reader<'_> {
 
     #[inline]
     pub fn is_quiet(&mut self, vertex: u32) -> bool {
-        let (links, place) = self.links(vertex);
-        links.is_quiet(place)
+        match self.graph.blocks.get(vertex as usize / BLOCK) {
+            Some(block) => block.is_quiet(vertex as usize % BLOCK),
+            None => self.survey(vertex).is_quiet(),
+        }
     }
 
     #[inline]
     pub fn targets(&mut self, vertex: u32) -> impl Iterator<Item = u32> {
-        let (links, place) = self.links(vertex);
-        links.targets(place)
+        let index = vertex as usize;
+        match self.graph.blocks.get(index / BLOCK) {
+            Some(block) => block.targets(index % BLOCK),
+            None => self.found.insert((self.link)(index..index + 1)).targets(0),
+        }
     }
 
     /// A state and its moves, in an order that does not depend on the numbering.
     pub fn ways(&mut self, vertex: u32) -> (&[u32], &[Way]) {
-        let Space { system, tables, .. } = self.graph.space;
+        let (Space { system, tables, .. }, survey) = (self.graph.space, self.survey(vertex));
         let mut ways = std::mem::take(&mut self.ways);
-        let state = self.state(vertex);
-        let survey = tables.survey(state, &mut Vec::new()).expect("the search expanded it");
         ways.clear();
-        tables.for_each_move(system, state, survey, |node, &one| {
+        tables.for_each_move(system, &self.state, survey, |node, &one| {
             ways.push(Way { node, one, target: None })
         });
         let onward = ways.iter_mut().filter(|way| way.one.target().get().is_some());
@@ -144,17 +147,9 @@ impl Reader<'_> {
         (&self.state, &self.ways)
     }
 
-    /// The links that hold a state's edges, and its place in them.
-    #[inline(always)]
-    fn links(&mut self, vertex: u32) -> (&Links, usize) {
-        let (index, (last, links)) = (vertex as usize, &mut self.found);
-        if let Some(block) = self.graph.blocks.get(index / BLOCK) {
-            return (block, index % BLOCK);
-        }
-        if last.replace(vertex) != Some(vertex) {
-            *links = (self.link)(index..index + 1);
-        }
-        (links, 0)
+    fn survey(&mut self, vertex: u32) -> Survey {
+        let tables = &self.graph.space.tables;
+        tables.survey(self.state(vertex), &mut Vec::new()).expect("the search expanded it")
     }
 }
 

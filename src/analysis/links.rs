@@ -8,7 +8,6 @@ pub struct Found {
     pub targets: Vec<u32>,
 }
 
-#[derive(Default)]
 pub struct Links {
     /// 0, and then for each state twice the end of its targets, plus 1 if it is quiet.
     ends: Packed,
@@ -41,7 +40,6 @@ impl Links {
 }
 
 /// Numbers, each in as many bytes as the greatest needs.
-#[derive(Default)]
 struct Packed {
     /// It has spare bytes at its end, so that any number can be read as a whole word.
     bytes: Box<[u8]>,

@@ -10,6 +10,7 @@ use super::{
     fairness,
     graph::Reader,
     labels::Labels,
+    roots::{Cycles, Roots},
 };
 use crate::{
     property::{Amount, Counting},
@@ -26,23 +27,24 @@ pub struct Waits {
     pub overtakes: Vec<(Counting, Amount)>,
 }
 
-/// Fair cycles are looked for only with `fairness`.
 pub fn examine_waits(
     graph: &Graph,
     countings: &[Counting],
-    fairness: bool,
+    cycles: Cycles,
     budget: &Budget,
 ) -> Result<Waits, Stop> {
     budget.report("looking for cycles", graph.len() as u64, 0);
     let nodes = graph.space.system.nodes();
     budget.make_room(graph.len() * size_of::<Mark>() * rayon::current_num_threads().min(nodes))?;
     let examine = |marks: &mut Vec<Mark>, node: Node| {
-        let mut waiter = Waiter::new(graph, node, countings, fairness, budget);
+        let mut waiter = Waiter::new(graph, node, countings, cycles, budget)?;
         components(&mut waiter, graph.len(), marks, budget)?;
         let lasso = waiter.labels.any_fair().then(|| {
-            let label = |vertex: u32| marks[vertex as usize].label().expect("all are closed");
-            let (start, witness) =
-                graph.nearest(|vertex| waiter.labels.is_fair(label(vertex)), budget)?;
+            let label = |vertex: u32| marks[vertex as usize].label();
+            let (start, witness) = graph.nearest(
+                |vertex| label(vertex).is_some_and(|label| waiter.labels.is_fair(label)),
+                budget,
+            )?;
             let is_member = |vertex: u32| label(vertex) == label(start);
             fairness::fair_loop(graph, start, &is_member, budget).map(|cycle| (witness, cycle))
         });
@@ -71,6 +73,9 @@ struct Waiter<'a> {
     budget: &'a Budget,
     node: Node,
     nodes: usize,
+    roots: Roots,
+    /// Whether this is the first sweep.
+    counting: bool,
     countings: &'a [Counting],
     fairness: bool,
     labels: Labels,
@@ -97,21 +102,23 @@ impl<'a> Waiter<'a> {
         graph: &'a Graph,
         node: Node,
         countings: &'a [Counting],
-        fairness: bool,
+        cycles: Cycles,
         budget: &'a Budget,
-    ) -> Self {
+    ) -> Result<Self, Stop> {
         let nodes = graph.space.system.nodes();
-        Self {
+        Ok(Self {
             reader: graph.reader(),
             budget,
             node,
             nodes,
+            roots: Roots::new(graph, node, countings, cycles, budget)?,
+            counting: true,
             countings,
-            fairness,
+            fairness: cycles == Cycles::Fair,
             labels: Labels::new(countings.len() * nodes),
             has_cycle: false,
             unbounded: vec![false; countings.len()],
-        }
+        })
     }
 
     fn worst(&self, position: usize) -> Amount {
@@ -141,13 +148,26 @@ impl Visitor for Waiter<'_> {
     type Edge = Option<Entry>;
     type Sum = Sum;
 
+    /// The first sweep takes in all that entries are counted over. What is left can only matter to
+    /// fairness, so the second goes no further than a fair cycle could.
+    const SWEEPS: usize = 2;
+
     fn includes(&mut self, vertex: u32) -> bool {
         let graph = self.reader.graph;
         graph.space.tables.flags(self.node, graph.cell(vertex, self.node)).has(Flags::WAITING)
     }
 
     #[inline]
+    fn is_root(&mut self, sweep: usize, vertex: u32) -> bool {
+        self.counting = sweep == 0;
+        !self.counting || self.roots.starts_counting(&mut self.reader, vertex)
+    }
+
+    #[inline]
     fn open(&mut self, vertex: u32, edges: &mut Vec<(u32, Self::Edge)>) -> Sum {
+        if !self.counting && !self.roots.is_passable(self.reader.graph, vertex) {
+            return Sum::default();
+        }
         let from_quiet = self.reader.is_quiet(vertex);
         if self.countings.iter().any(|counting| counting.counts(from_quiet)) {
             edges.extend(self.reader.ways(vertex).1.iter().filter_map(|way| {

@@ -6,7 +6,7 @@
 
 use super::Explorer;
 use crate::{
-    analysis::{self, Graph, Waits},
+    analysis::{self, Cycles, Graph, Waits},
     property::{Amount, Counting, Property, Watches},
     protocol::Rounds,
     search::{Bfs, Goals, Stop},
@@ -93,10 +93,21 @@ impl Explorer<'_> {
         if self.team.size() > 1 {
             return Err(Stop::Other("this is a cluster".to_owned()));
         }
-        let fairness =
-            self.setup.checks(Property::StarvationFreedom) && self.evidence.reduced.is_empty();
-        let graph = Graph::new(main, self.budget)?;
-        analysis::examine_waits(&graph, &self.countings(), fairness, self.budget).map(Some)
+        let cycles = match (
+            self.setup.checks(Property::StarvationFreedom),
+            self.evidence.reduced.is_empty(),
+        ) {
+            (false, _) => Cycles::None,
+            (true, true) => Cycles::Fair,
+            (true, false) => Cycles::Any,
+        };
+        analysis::examine_waits(
+            &Graph::new(main, self.budget)?,
+            &self.countings(),
+            cycles,
+            self.budget,
+        )
+        .map(Some)
     }
 
     fn read_counts(&mut self, search: &Bfs) {

@@ -37,6 +37,10 @@ impl Tables {
         self.nodes[node].rows.len() as u32
     }
 
+    pub fn local(&self, node: Node, cell: u32) -> u32 {
+        self.row(node, cell).local
+    }
+
     pub fn inbox(&self, node: Node, cell: u32) -> &[u32] {
         self.nodes[node].cell(cell).1
     }
