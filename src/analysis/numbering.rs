@@ -20,7 +20,7 @@ use crate::{
 };
 
 pub struct Numbering<'a> {
-    pub space: &'a Space,
+    space: &'a Space,
     layout: Layout,
     /// The sorted keys of the states that carry no watch. The first state's is the least.
     words: Vec<u64>,

@@ -101,7 +101,7 @@ impl Walker {
             budget.check(0)?;
             let (survey, mut moves) =
                 self.tables.moves_now(system, &state, &|bytes| budget.check_tables(bytes))?;
-            let tables = &self.tables;
+            let (tables, mut stop) = (&self.tables, None);
             self.judge.examine(system, tables, &state, survey, |sign| match sign {
                 Sign::Violated(property, last) if violated.insert(*property) => {
                     let last = last.map(|(node, one)| tables.choice(&state, node, &one));
@@ -109,17 +109,17 @@ impl Walker {
                         taken.iter().map(|(cell, node, one)| tables.choice_at(*node, *cell, one));
                     walk.paths.push((*property, path.chain(last).collect()));
                 }
-                Sign::PastLimit(error) => walk.stop = Some(error.clone().into()),
+                Sign::PastLimit(error) => stop = Some(error.clone().into()),
                 _ => {}
             });
             moves.retain(|(_, one)| one.target().get().is_some());
             let over = taken.len() == length
                 || goals.decisive.iter().any(|property| violated.contains(property));
             let Some(&(node, one)) =
-                habits.pick(&moves, &mut random).filter(|_| !over && walk.stop.is_none())
+                habits.pick(&moves, &mut random).filter(|_| !over && stop.is_none())
             else {
                 (walk.steps, walk.longest) = (taken.len() as u64, taken.len() as u32);
-                return walk.stop.take().map_or(Ok(()), Err);
+                return stop.map_or(Ok(()), Err);
             };
             taken.push((state[node], node, one));
             state = self.tables.apply_now(system, &state, node, &one);
