@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, process::Command};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_dmx-check");
+const BINARY: &str = env!("CARGO_BIN_EXE_dmx-check");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 pub struct Desk(TempDir);
@@ -20,9 +20,15 @@ pub struct Ran {
 impl Desk {
     /// It starts with the test models in it.
     pub fn new() -> Self {
+        Self::copy_of("cli/models")
+    }
+
+    /// It starts with the files that lie directly in a folder of `tests`.
+    pub fn copy_of(folder: &str) -> Self {
         let desk = Self(TempDir::new().unwrap());
-        for model in fs::read_dir(format!("{ROOT}/tests/cli/models")).unwrap().flatten() {
-            fs::copy(model.path(), desk.0.path().join(model.file_name())).unwrap();
+        let entries = fs::read_dir(format!("{ROOT}/tests/{folder}")).unwrap().flatten();
+        for file in entries.filter(|entry| entry.path().is_file()) {
+            fs::copy(file.path(), desk.0.path().join(file.file_name())).unwrap();
         }
         desk
     }
@@ -54,6 +60,13 @@ impl Desk {
 
     pub fn run(&self, line: &str) -> Ran {
         ran(&mut self.command(line))
+    }
+
+    /// Runs a command in a shell that has first run `prelude`.
+    #[cfg(target_os = "linux")]
+    pub fn run_after(&self, prelude: &str, line: &str) -> Ran {
+        let script = format!("{prelude}; exec \"$0\" {line}");
+        ran(Command::new("sh").args(["-c", &script, BINARY]).current_dir(&self.0))
     }
 
     /// The JSON result of a command that must end with this code.

@@ -2,14 +2,14 @@
 
 use std::{
     fs,
-    process::{Child, Command, Stdio},
+    process::{Child, Stdio},
     thread::sleep,
     time::Duration,
 };
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::desk::{BINARY, Desk, ran};
+use crate::desk::{Desk, ran};
 
 const LIMIT_KIB: u64 = 96 << 10;
 
@@ -70,8 +70,7 @@ fn the_memory_limit_is_kept_within_a_tenth() {
 fn a_limit_on_the_address_space_ends_a_search_and_not_the_process() {
     let (desk, lines) = gluttons();
     for line in lines {
-        let script = format!("ulimit -v 262144; exec \"$0\" {line} --threads 2");
-        let ran = ran(Command::new("sh").args(["-c", &script, BINARY]).current_dir(desk.path("")));
+        let ran = desk.run_after("ulimit -v 262144", &format!("{line} --threads 2"));
         assert!(ran.code == 3 && ran.out.contains("memory limit"), "{line}: {ran:?}");
     }
 }
@@ -99,8 +98,7 @@ fn a_finding_is_printed_although_it_cannot_be_written() {
         );
     }
     // With no room for a file's content, as on a full disk, nothing is left behind.
-    let script = "trap '' XFSZ; ulimit -f 0; exec \"$0\" maekawa";
-    let ran = ran(Command::new("sh").args(["-c", script, BINARY]).current_dir(desk.path("")));
+    let ran = desk.run_after("trap '' XFSZ; ulimit -f 0", "maekawa");
     assert!(
         ran.code == 1 && ran.out.contains("12. node") && ran.err.contains("cannot be written"),
         "{ran:?}"
