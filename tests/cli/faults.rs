@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::desk::{Desk, model_text};
+use crate::sandbox::{Sandbox, model_text};
 
 #[test]
 fn a_trace_shows_the_fault_as_a_step() {
@@ -12,27 +12,27 @@ fn a_trace_shows_the_fault_as_a_step() {
         ("--duplicate 1", "mutual-exclusion", "duplicate", "it is duplicated"),
         ("--restart 1", "mutual-exclusion", "restart", "restarts"),
     ] {
-        let (desk, line) =
-            (Desk::new(), format!("ricart-agrawala --nodes 2 {options} --check {property}"));
+        let (sandbox, line) =
+            (Sandbox::new(), format!("ricart-agrawala --nodes 2 {options} --check {property}"));
         let trace: Value =
-            serde_json::from_str(&desk.trace(&desk.json(1, &line), property)).unwrap();
+            serde_json::from_str(&sandbox.trace(&sandbox.json(1, &line), property)).unwrap();
         assert_eq!(
             trace["steps"].as_array().unwrap().iter().filter(|step| step["event"] == event).count(),
             1
         );
-        assert!(desk.run(&line).out.contains(told), "{line}");
+        assert!(sandbox.run(&line).out.contains(told), "{line}");
     }
 }
 
 #[test]
 fn faults_strike_only_where_the_model_lets_them() {
     let sheltered = model_text("central").replace("\nmessage ", "\nreliable message ");
-    let desk = Desk::with(
+    let sandbox = Sandbox::with(
         "sheltered.dmx",
         sheltered + "crash when idle and self != node(0)\nrestart when false\n",
     );
-    desk.json(0, "sheltered.dmx --loss 1 --duplicate 1 --crash 1 --restart 1");
+    sandbox.json(0, "sheltered.dmx --loss 1 --duplicate 1 --crash 1 --restart 1");
     for fault in ["loss", "duplicate", "crash", "restart"] {
-        desk.json(1, &format!("central --{fault} 1"));
+        sandbox.json(1, &format!("central --{fault} 1"));
     }
 }

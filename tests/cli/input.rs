@@ -2,23 +2,23 @@
 
 use serde_json::json;
 
-use crate::desk::{Desk, model_text};
+use crate::sandbox::{Sandbox, model_text};
 
 #[test]
 fn a_name_is_understood_or_gets_a_suggestion() {
-    let desk = Desk::new();
-    assert_eq!(desk.json(1, "Maekawa")["model"], "maekawa");
-    assert_eq!(desk.json(0, "ricart_agrawala")["model"], "ricart-agrawala");
-    assert_eq!(desk.json(1, "polling")["model"], "polling");
-    desk.refuses("meakawa", "did you mean `maekawa`?");
-    desk.refuses("raymond --check deadlock", "did you mean `deadlock-freedom`?");
-    desk.refuses("lamport --set maxclock=3", "max_clock");
-    desk.refuses("missing.dmx", "missing.dmx");
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.json(1, "Maekawa")["model"], "maekawa");
+    assert_eq!(sandbox.json(0, "ricart_agrawala")["model"], "ricart-agrawala");
+    assert_eq!(sandbox.json(1, "polling")["model"], "polling");
+    sandbox.refuses("meakawa", "did you mean `maekawa`?");
+    sandbox.refuses("raymond --check deadlock", "did you mean `deadlock-freedom`?");
+    sandbox.refuses("lamport --set maxclock=3", "max_clock");
+    sandbox.refuses("missing.dmx", "missing.dmx");
 }
 
 #[test]
 fn an_option_that_would_be_ignored_is_refused() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     for (line, cause) in [
         ("lamport --quorums grid", "does not use `quorum`"),
         ("maekawa --tree line", "does not use `parent`"),
@@ -31,7 +31,7 @@ fn an_option_that_would_be_ignored_is_refused() {
         ("raymond --threads 0", "`--threads` takes"),
         ("cost raymond --loss 1", "without faults"),
     ] {
-        desk.refuses(line, cause);
+        sandbox.refuses(line, cause);
     }
 }
 
@@ -40,8 +40,8 @@ fn a_model_gives_the_same_trace_however_it_was_saved() {
     let clean = format!("# Café\n{}", model_text("maekawa"));
     let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let trace = |bytes: Vec<u8>| {
-        let desk = Desk::with("mine.dmx", bytes);
-        desk.trace(&desk.json(1, "mine.dmx"), "deadlock-freedom")
+        let sandbox = Sandbox::with("mine.dmx", bytes);
+        sandbox.trace(&sandbox.json(1, "mine.dmx"), "deadlock-freedom")
     };
     let expected = trace(clean.clone().into());
     assert!(trace(format!("\u{feff}{}", clean.replace('\n', "\r\n")).into()) == expected);
@@ -50,33 +50,36 @@ fn a_model_gives_the_same_trace_however_it_was_saved() {
 
 #[test]
 fn a_mistake_in_a_model_is_shown_where_it_is() {
-    let desk = Desk::with("typo.dmx", "var ready: bool = false\nenter when redy\n");
-    desk.refuses("typo.dmx", "typo.dmx:2:12");
-    desk.refuses("typo.dmx", "`ready`");
-    desk.write("huge.dmx", "# padding\n".repeat(200_000));
-    desk.refuses("huge.dmx", "limit of 1 MiB");
+    let sandbox = Sandbox::with("typo.dmx", "var ready: bool = false\nenter when redy\n");
+    sandbox.refuses("typo.dmx", "typo.dmx:2:12");
+    sandbox.refuses("typo.dmx", "`ready`");
+    sandbox.write("huge.dmx", "# padding\n".repeat(200_000));
+    sandbox.refuses("huge.dmx", "limit of 1 MiB");
 }
 
 #[test]
 fn a_topology_is_read_from_a_file_and_shown_in_the_result() {
-    let desk = Desk::with("tree.json", "\u{feff}[1,\r\n 1, 1, 2]");
-    assert_eq!(desk.json(0, "raymond --tree tree.json")["scope"]["tree"], json!([1, 1, 1, 2]));
+    let sandbox = Sandbox::with("tree.json", "\u{feff}[1,\r\n 1, 1, 2]");
+    assert_eq!(sandbox.json(0, "raymond --tree tree.json")["scope"]["tree"], json!([1, 1, 1, 2]));
     assert!(
-        desk.run("maekawa --nodes 4 --quorums grid").out.contains("quorums 0: {0,1,2}  1: {0,1,3}")
+        sandbox
+            .run("maekawa --nodes 4 --quorums grid")
+            .out
+            .contains("quorums 0: {0,1,2}  1: {0,1,3}")
     );
-    desk.refuses("raymond --tree tree.json --nodes 5", "4 parents are given for 5 nodes");
-    desk.refuses("raymond --tree lien", "none of binary, line, star");
-    desk.write("ring.json", "[1, 2, 0]");
-    desk.refuses("raymond --tree ring.json", "not a tree");
-    desk.refuses("maekawa --quorums ring.json", "expected a list of lists of nodes");
-    desk.write("stray.json", "[[0], [1, 7]]");
-    desk.refuses("maekawa --quorums stray.json", "names node 7");
+    sandbox.refuses("raymond --tree tree.json --nodes 5", "4 parents are given for 5 nodes");
+    sandbox.refuses("raymond --tree lien", "none of binary, line, star");
+    sandbox.write("ring.json", "[1, 2, 0]");
+    sandbox.refuses("raymond --tree ring.json", "not a tree");
+    sandbox.refuses("maekawa --quorums ring.json", "expected a list of lists of nodes");
+    sandbox.write("stray.json", "[[0], [1, 7]]");
+    sandbox.refuses("maekawa --quorums stray.json", "names node 7");
 }
 
 #[test]
 fn quorums_that_do_not_meet_are_checked_and_named() {
-    let desk = Desk::with("apart.json", "[[0, 1], [1], [2]]");
-    let ran = desk.run("maekawa --quorums apart.json");
+    let sandbox = Sandbox::with("apart.json", "[[0, 1], [1], [2]]");
+    let ran = sandbox.run("maekawa --quorums apart.json");
     assert_eq!(ran.code, 1);
     assert!(
         ran.out.contains("mutual-exclusion is violated")

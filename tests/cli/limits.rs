@@ -1,39 +1,36 @@
 //! A limit ends every kind of search with its cause, keeps what was found, and never gives a pass.
 
-use crate::desk::{Desk, status};
+use crate::sandbox::{Sandbox, status};
 
 #[test]
 fn a_limit_is_inconclusive_and_names_what_grows() {
-    let desk = Desk::with(
+    let sandbox = Sandbox::with(
         "flood.dmx",
         "nodes 2\nmessage Ping\non Ping {}\nenter when false\nrounds 0\naction flood when self == node(0) { send Ping to successor }",
     );
-    let result = desk.json(3, "ricart-agrawala --nodes 2 --rounds forever --max-states 20000");
-    assert!(result["states"].as_u64() <= Some(20_000) && !result.to_string().contains("holds"));
+    let result = sandbox.json(3, "ricart-agrawala --nodes 2 --rounds forever --max-states 20000");
+    assert!(result["states"].as_u64().unwrap() <= 20_000 && !result.to_string().contains("holds"));
     assert!(result["advice"].as_str().unwrap().contains("`clock` keeps growing"), "{result}");
-    let advice = desk.json(3, "flood.dmx --no-reduce --max-states 500")["advice"].to_string();
+    let advice = sandbox.json(3, "flood.dmx --no-reduce --max-states 500")["advice"].to_string();
     assert!(
         advice.contains("channel from node 0 to node 1 keeps growing")
             && advice.contains("`bound`"),
         "{advice}"
     );
-    assert!(
-        !desk.json(3, "lamport --nodes 4 --no-reduce --max-states 3000000")["advice"]
-            .to_string()
-            .contains("growing")
-    );
+    let finite = sandbox.json(3, "lamport --nodes 4 --no-reduce --max-states 3000000");
+    assert!(finite["advice"].as_str().unwrap().starts_with("try a smaller scope"), "{finite}");
     assert_eq!(
-        desk.json(3, "lamport --nodes 5 --max-time 200ms")["stopped"],
+        sandbox.json(3, "lamport --nodes 5 --max-time 200ms")["stopped"],
         "the time limit was reached"
     );
 }
 
 #[test]
 fn the_limit_on_states_allows_just_that_many() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     for search in ["", "--search dfs --check mutual-exclusion"] {
         for (code, most) in [(0, 1362), (3, 1361), (3, 100)] {
-            desk.json(
+            sandbox.json(
                 code,
                 &format!("raymond --rounds 2 --no-reduce {search} --max-states {most}"),
             );
@@ -46,7 +43,7 @@ fn a_violation_outlives_a_later_search_that_meets_a_limit() {
     let text = "nodes 2\nrounds 1\nmessage Ping\nvar c: int = 0\nenter when c == 12\non Ping {}\n\
                 action ping when waiting { send Ping to self }\naction up when waiting and c < 12 { c += 1 }";
     for search in ["bfs", "dfs"] {
-        let result = Desk::with("m.dmx", text)
+        let result = Sandbox::with("m.dmx", text)
             .json(1, &format!("m.dmx --keep-going --max-states 5000 --search {search}"));
         assert_eq!(result["properties"]["mutual-exclusion"]["steps"], 28);
     }
@@ -58,9 +55,9 @@ const HUGE_CLAIM: &str = "nodes 1\nrounds 1\nenter when true\n\
 
 #[test]
 fn a_claim_that_passes_a_limit_stops_every_search_and_is_no_model_error() {
-    let desk = Desk::with("m.dmx", HUGE_CLAIM);
+    let sandbox = Sandbox::with("m.dmx", HUGE_CLAIM);
     for search in ["bfs", "dfs", "random"] {
-        let result = desk.json(3, &format!("m.dmx --search {search}"));
+        let result = sandbox.json(3, &format!("m.dmx --search {search}"));
         assert!(result["stopped"].to_string().contains("the model passed a limit"), "{result}");
         assert_eq!(status(&result, "huge"), "undecided");
     }
@@ -68,9 +65,10 @@ fn a_claim_that_passes_a_limit_stops_every_search_and_is_no_model_error() {
 
 #[test]
 fn a_violation_is_kept_although_a_limit_is_met_in_the_same_state() {
-    let desk = Desk::with("m.dmx", format!("{HUGE_CLAIM}invariant calm: not node(0).waiting"));
+    let sandbox =
+        Sandbox::with("m.dmx", format!("{HUGE_CLAIM}invariant calm: not node(0).waiting"));
     for search in ["bfs", "dfs", "random"] {
-        let result = desk.json(1, &format!("m.dmx --search {search}"));
+        let result = sandbox.json(1, &format!("m.dmx --search {search}"));
         assert_eq!(result["properties"]["calm"]["steps"], 1, "{search}");
     }
 }
@@ -85,7 +83,7 @@ fn a_reduced_search_does_not_pass_if_its_proof_is_stopped() {
                 n += 1 }";
     for search in ["bfs", "dfs"] {
         let line = format!("m.dmx --check mutual-exclusion --search {search} --max-time 1s");
-        let result = Desk::with("m.dmx", text).json(3, &line);
+        let result = Sandbox::with("m.dmx", text).json(3, &line);
         assert_eq!(result["stopped"], "the time limit was reached");
         assert_eq!(status(&result, "mutual-exclusion"), "undecided");
     }

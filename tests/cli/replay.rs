@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, model_text};
+use crate::sandbox::{Sandbox, model_text};
 
-fn saved(line: &str, property: &str) -> Desk {
-    let desk = Desk::new();
-    desk.write("trace.json", desk.trace(&desk.json(1, line), property));
-    desk
+fn saved(line: &str, property: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("trace.json", sandbox.trace(&sandbox.json(1, line), property));
+    sandbox
 }
 
 #[test]
@@ -31,9 +31,9 @@ fn every_kind_of_trace_still_happens_on_its_own_model() {
 
 #[test]
 fn a_mended_model_says_where_the_run_now_differs() {
-    let desk = saved("newest-first.dmx", "starvation-freedom");
-    desk.write("mended.dmx", desk.read("newest-first.dmx").replace("pop_back", "pop_front"));
-    let ran = desk.run("replay trace.json --model mended.dmx");
+    let sandbox = saved("newest-first.dmx", "starvation-freedom");
+    sandbox.write("mended.dmx", sandbox.read("newest-first.dmx").replace("pop_back", "pop_front"));
+    let ran = sandbox.run("replay trace.json --model mended.dmx");
     assert_eq!(ran.code, 0, "{ran:?}");
     assert!(
         ran.out.contains("receives Release") && ran.out.contains("no longer happens"),
@@ -43,19 +43,20 @@ fn a_mended_model_says_where_the_run_now_differs() {
 
 #[test]
 fn a_change_that_mends_nothing_does_not_pass() {
-    let desk = saved("maekawa", "deadlock-freedom");
+    let sandbox = saved("maekawa", "deadlock-freedom");
     let chatty = model_text("maekawa")
         .replace("voted", "given")
         .replace("{ votes.add(j) }", "{ votes.add(j); send Thanks to self }");
-    desk.write("chatty.dmx", chatty.replace("network fifo", "") + "message Thanks\non Thanks {}\n");
-    let replay = desk.json(1, "replay trace.json --model chatty.dmx");
+    sandbox
+        .write("chatty.dmx", chatty.replace("network fifo", "") + "message Thanks\non Thanks {}\n");
+    let replay = sandbox.json(1, "replay trace.json --model chatty.dmx");
     assert!(replay["differs_at"].is_u64(), "{replay}");
 }
 
 #[test]
 fn an_edited_or_truncated_trace_is_never_confirmed() {
-    let desk = saved("maekawa", "deadlock-freedom");
-    let text = desk.read("trace.json");
+    let sandbox = saved("maekawa", "deadlock-freedom");
+    let text = sandbox.read("trace.json");
     let edits: [fn(&mut Value); 7] = [
         |trace| drop(trace["steps"].as_array_mut().unwrap().pop()),
         |trace| trace["steps"][1]["changed"] = json!({}),
@@ -68,10 +69,10 @@ fn an_edited_or_truncated_trace_is_never_confirmed() {
     for edit in edits {
         let mut trace: Value = serde_json::from_str(&text).unwrap();
         edit(&mut trace);
-        desk.write("edited.json", trace.to_string());
-        desk.refuses("replay edited.json", "trace");
-        desk.refuses("replay edited.json --model maekawa", "trace");
+        sandbox.write("edited.json", trace.to_string());
+        sandbox.refuses("replay edited.json", "trace");
+        sandbox.refuses("replay edited.json --model maekawa", "trace");
     }
-    desk.write("half.json", &text[..text.len() / 2]);
-    desk.refuses("replay half.json", "not a valid trace");
+    sandbox.write("half.json", &text[..text.len() / 2]);
+    sandbox.refuses("replay half.json", "not a valid trace");
 }

@@ -1,14 +1,14 @@
 //! Files that earlier releases wrote. They are never rewritten: a change that breaks one of these
 //! tests needs a new format number and a migration.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::desk::Desk;
+use crate::sandbox::Sandbox;
 
 #[test]
 fn a_trace_of_format_1_replays() {
-    let desk = Desk::copy_of("data/format-1");
-    assert_eq!(desk.json(1, "replay trace.json")["differs_at"], json!(null));
+    let sandbox = Sandbox::copy_of("tests/data/format-1");
+    assert_eq!(sandbox.json(1, "replay trace.json")["differs_at"], json!(null));
 }
 
 #[test]
@@ -20,11 +20,24 @@ fn checkpoints_of_format_1_resume() {
         // Keys of two words, merged levels, steps back to earlier levels, and a trace through all.
         ("format-1/wide", 1, "dial.dmx --keep-going"),
     ] {
-        let desk = Desk::copy_of(&format!("data/{folder}"));
+        let sandbox = Sandbox::copy_of(&format!("tests/data/{folder}"));
         let [resumed, unbroken] =
-            [" --resume .", ""].map(|more| desk.json(code, &format!("{line}{more}")));
+            [" --resume .", ""].map(|more| sandbox.json(code, &format!("{line}{more}")));
         for field in ["states", "transitions", "depth", "properties"] {
             assert_eq!(resumed[field], unbroken[field], "{folder}");
+        }
+    }
+}
+
+#[test]
+fn each_stored_file_gives_what_its_release_gave() {
+    let sandbox = Sandbox::copy_of("tests/data/format-1/stored");
+    for entry in serde_json::from_str::<Vec<Value>>(&sandbox.read("expected.json")).unwrap() {
+        let line = entry["run"].as_str().unwrap();
+        if cfg!(feature = "cluster") || !line.contains("--processes") {
+            let result = sandbox.json(entry["exit"].as_i64().unwrap() as i32, line);
+            assert_eq!(result["states"], entry["states"], "{line}");
+            assert_eq!(result["scope"]["rounds"], entry["rounds"], "{line}");
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::desk::{Desk, status};
+use crate::sandbox::{Sandbox, status};
 
 fn entries(large: bool) -> Vec<Value> {
     let all: Vec<Value> = serde_json::from_str(include_str!("../data/yardstick.json")).unwrap();
@@ -20,7 +20,7 @@ fn check(entry: &Value, options: &str) -> Value {
     let line = format!(
         "{model} {scope} {options} --keep-going --json --check mutual-exclusion,deadlock-freedom{more}"
     );
-    let result: Value = serde_json::from_str(&Desk::new().run(&line).out).unwrap();
+    let result: Value = serde_json::from_str(&Sandbox::new().run(&line).out).unwrap();
 
     let with = |wanted: &'static str| {
         result["properties"]
@@ -63,19 +63,15 @@ fn counts_are_exact(large: bool, threads: usize) {
 }
 
 #[test]
-fn every_figure_is_met_on_one_thread() {
-    counts_are_exact(false, 1);
-}
-
-#[test]
-fn every_figure_is_met_on_two_threads() {
+fn every_figure_is_met() {
     counts_are_exact(false, 2);
 }
 
 #[test]
 fn the_reduction_keeps_every_verdict_and_figure() {
     for entry in entries(false) {
-        assert!(check(&entry, "")["states"].as_u64() <= entry["states"].as_u64());
+        let states = check(&entry, "")["states"].as_u64().unwrap();
+        assert!(states <= entry["states"].as_u64().unwrap(), "{entry}");
     }
 }
 

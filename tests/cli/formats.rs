@@ -1,30 +1,30 @@
 //! The formats of a counterexample, and the schemas. The page's behaviour is tested in `browser`.
 
-#[path = "browser/samples.rs"]
+#[path = "../browser/samples.rs"]
 mod samples;
 
-use std::{collections::BTreeMap, env, fs, path::Path};
+use std::{collections::BTreeMap, env, fs};
 
-use assert_cmd::cargo::cargo_bin_cmd;
 use dmx_check::{Check, Costs, Model, Report, report, trace::Trace};
 use samples::HOSTILE;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::sandbox::{Running, Sandbox};
+
 /// The exit code and standard output of the command line.
-fn run(folder: &Path, args: &[&str]) -> (i32, String) {
+fn run(sandbox: &Sandbox, args: &[&str]) -> (i32, String) {
     // With colour forced, nothing is filtered on the way out, as in a terminal.
-    let mut command = cargo_bin_cmd!("dmx-check");
-    command.current_dir(folder).env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR");
-    let output = command.args(args).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    let mut command = sandbox.command("");
+    let output =
+        Running::start(command.args(args).env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR")).end();
+    (output.code, output.out)
 }
 
 fn show(trace: &Trace, format: &str) -> String {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("trace.json"), trace.to_json()).unwrap();
-    let (code, text) = run(folder.path(), &["show", "trace.json", "--format", format]);
+    let sandbox = Sandbox::with("trace.json", trace.to_json());
+    let (code, text) = run(&sandbox, &["show", "trace.json", "--format", format]);
     assert_eq!(code, 0);
     text
 }
@@ -253,22 +253,22 @@ fn text_stays_inside_its_quotes_in_dot() {
 #[cfg(unix)]
 #[test]
 fn a_file_name_stays_text_in_junit_and_the_terminal() {
-    let folder = tempfile::tempdir().unwrap();
+    let sandbox = Sandbox::new();
     let file = format!("{}\u{ffff}.dmx", HOSTILE.replace('/', ""));
-    fs::write(folder.path().join(&file), "enter when true").unwrap();
+    sandbox.write(&file, "enter when true");
     let suite = format!("[[check]]\nmodel = {}\nnodes = 2", toml::Value::from(file.as_str()));
-    fs::write(folder.path().join("dmx-check.toml"), suite).unwrap();
+    sandbox.write("dmx-check.toml", suite);
 
-    let (code, lines) = run(folder.path(), &["suite", "--junit", "junit.xml"]);
+    let (code, lines) = run(&sandbox, &["suite", "--junit", "junit.xml"]);
     assert_eq!((code, lines.lines().count()), (1, 2));
     assert!(!commands_a_terminal(&lines));
-    let xml = fs::read_to_string(folder.path().join("junit.xml")).unwrap();
+    let xml = sandbox.read("junit.xml");
     assert!(xml.contains("&lt;img src=x") && xml.contains("node 1 enters"), "{xml}");
     assert!(!xml.contains('\u{ffff}'), "{xml}");
     assert!(!xml.contains("<img") && !xml.contains("<!--") && !xml.contains("]]>"), "{xml}");
     assert!(!xml.contains(['\u{1b}', '\u{7}']), "XML cannot hold these: {xml}");
 
-    let (code, result) = run(folder.path(), &[&file, "--nodes", "2"]);
+    let (code, result) = run(&sandbox, &[&file, "--nodes", "2"]);
     assert!(code == 1 && result.contains(r"\u{1b}[2J"));
     assert!(!result.contains("\u{1b}[2J") && !result.contains(['\u{9b}', '\u{7}', '\r']));
 }

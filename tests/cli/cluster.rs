@@ -1,9 +1,5 @@
 //! Real processes on loopback give the answers of one machine, and fail cleanly.
 
-#![cfg(all(unix, feature = "cluster"))]
-
-mod runs;
-
 use std::{
     fs,
     io::{Read, Write},
@@ -11,15 +7,16 @@ use std::{
     sync::atomic::{AtomicU16, Ordering::Relaxed},
 };
 
-use runs::{ENDLESS, Ended, Running, Scratch, wait_until};
 use rustix::process::Signal;
+
+use crate::sandbox::{ENDLESS, Output, Running, Sandbox, model_text, wait_until};
 
 const TINY: &str = "raymond --rounds 1";
 const MEDIUM: &str = "raymond --nodes 4 --rounds 2 --max-wait 0 --keep-going";
 
 /// A hosts file and a secret.
 struct Cluster {
-    scratch: Scratch,
+    sandbox: Sandbox,
     addresses: Vec<String>,
 }
 
@@ -31,47 +28,47 @@ impl Cluster {
         let ports = std::iter::repeat_with(|| first + NEXT.fetch_add(1, Relaxed));
         let free = ports.map(|port| format!("127.0.0.1:{port}"));
         let addresses = Vec::from_iter(free.filter(|it| TcpListener::bind(it).is_ok()).take(size));
-        let scratch = Scratch::new();
+        let sandbox = Sandbox::new();
         let hosts = format!("\u{feff}# the lab\r\n\r\n{}", addresses.join("  # next\r\n"));
-        fs::write(scratch.path("hosts"), hosts).unwrap();
-        fs::write(scratch.path("secret"), "open sesame\r\n").unwrap();
-        Self { scratch, addresses }
+        fs::write(sandbox.path("hosts"), hosts).unwrap();
+        fs::write(sandbox.path("secret"), "open sesame\r\n").unwrap();
+        Self { sandbox, addresses }
     }
 
     fn start(&self, index: usize, check: &str) -> Running {
         let place = format!("--hosts hosts --process {index} --secret-file secret --threads 1");
-        self.scratch.start(&format!("{check} {place}"))
+        self.sandbox.start(&format!("{check} {place}"))
     }
 
     fn start_with_secret(&self, index: usize, check: &str, secret: &str) -> Running {
-        let mut command = self.scratch.command(&format!("{check} --hosts hosts --process {index}"));
-        self.scratch.spawn(command.env("DMX_CHECK_SECRET", secret))
+        let mut command = self.sandbox.command(&format!("{check} --hosts hosts --process {index}"));
+        Running::start(command.arg("--json").env("DMX_CHECK_SECRET", secret))
     }
 
     fn start_all(&self, check: &str) -> Vec<Running> {
         (0..self.addresses.len()).map(|index| self.start(index, check)).collect()
     }
 
-    fn run(&self, check: &str) -> Vec<Ended> {
+    fn run(&self, check: &str) -> Vec<Output> {
         self.start_all(check).into_iter().map(Running::end).collect()
     }
 }
 
 #[track_caller]
 fn agrees_with_one_machine(size: usize, check: &str, property: &str, status: &str) {
-    let scratch = Scratch::new();
-    fs::write(scratch.path("claim.dmx"), false_claim()).unwrap();
-    let alone = scratch.run(check);
-    let together = scratch.run(&format!("{check} --processes {size} --out other"));
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("claim.dmx"), false_claim()).unwrap();
+    let alone = sandbox.check(check);
+    let together = sandbox.check(&format!("{check} --processes {size} --out other"));
     assert_eq!(alone.report["properties"][property]["status"], status, "{alone:?}");
     assert_eq!(together.answer(), alone.answer());
-    assert_eq!(together.errors, "");
+    assert_eq!(together.err, "");
     assert!(alone.report.get("sent").is_none());
     assert_eq!(together.report["sent"].as_u64().unwrap() > 0, size > 1);
 }
 
 fn false_claim() -> String {
-    let model = include_str!("../models/raymond.dmx");
+    let model = model_text("raymond");
     format!("{model}\ninvariant few_ask: count(i.asked for i in nodes) < 3\n")
 }
 
@@ -114,9 +111,9 @@ fn overtakes_are_those_of_one_machine() {
 
 #[test]
 fn starvation_is_undecided_where_there_may_be_cycles() {
-    let ended = Scratch::new().run("raymond --rounds forever --processes 2");
+    let ended = Sandbox::new().check("raymond --rounds forever --processes 2");
     let finding = &ended.report["properties"]["starvation-freedom"];
-    assert_eq!((ended.code, finding["status"].as_str()), (Some(3), Some("undecided")));
+    assert_eq!((ended.code, finding["status"].as_str()), (3, Some("undecided")));
     assert!(finding["reason"].as_str().unwrap().contains("this is a cluster"));
 }
 
@@ -125,10 +122,10 @@ fn only_the_first_process_speaks_and_all_exit_alike() {
     let (cluster, check) = (Cluster::new(3), "maekawa --nodes 3 --rounds 1");
     let start = |index| cluster.start(index, &format!("{check} --out out{index}"));
     let [third, second, first] = [2, 1, 0].map(start).map(Running::end);
-    assert_eq!(first.answer(), cluster.scratch.run(check).answer());
+    assert_eq!(first.answer(), cluster.sandbox.check(check).answer());
     for (other, out) in [(second, "out1"), (third, "out2")] {
-        assert_eq!((other.code, other.report.is_null(), &*other.errors), (Some(1), true, ""));
-        assert!(!cluster.scratch.path(out).exists());
+        assert_eq!((other.code, other.report.is_null(), &*other.err), (1, true, ""));
+        assert!(!cluster.sandbox.path(out).exists());
     }
 }
 
@@ -144,8 +141,8 @@ fn strangers_are_dropped_and_the_run_goes_on() {
     assert_eq!(babbler.read_to_end(&mut Vec::new()).unwrap(), 48, "it is only greeted");
     cluster.start_with_secret(1, TINY, "open barley").end().assert_error(2, "another secret");
 
-    assert_eq!(cluster.start_with_secret(1, TINY, "open sesame").end().code, Some(0));
-    assert_eq!(first.end().answer(), cluster.scratch.run(TINY).answer());
+    assert_eq!(cluster.start_with_secret(1, TINY, "open sesame").end().code, 0);
+    assert_eq!(first.end().answer(), cluster.sandbox.check(TINY).answer());
 }
 
 #[test]
@@ -177,7 +174,7 @@ fn every_process_names_a_mismatch() {
 #[test]
 fn bad_settings_are_refused_with_the_cause() {
     let cluster = Cluster::new(2);
-    let run = |options: &str| cluster.scratch.run(&format!("{TINY} {options}"));
+    let run = |options: &str| cluster.sandbox.check(&format!("{TINY} {options}"));
     run("--hosts hosts --process 0").assert_error(2, "needs a shared secret");
     run("--processes 17").assert_error(2, "1 to 16");
     run("--processes 2 --search dfs").assert_error(2, "only a breadth-first search");
@@ -187,17 +184,17 @@ fn bad_settings_are_refused_with_the_cause() {
         ("127.0.0.1:7\n127.0.0.1", "line 2: expected HOST:PORT"),
         ("127.0.0.1:7\n127.0.0.1:7", "listed twice"),
     ] {
-        fs::write(cluster.scratch.path("hosts"), hosts).unwrap();
+        fs::write(cluster.sandbox.path("hosts"), hosts).unwrap();
         cluster.start(0, TINY).end().assert_error(2, cause);
     }
 }
 
 /// Sends one of three processes the signal in mid-search, and gives the others' ends.
-fn lose(victim: usize, signal: Signal, options: &str) -> Vec<Ended> {
+fn lose(victim: usize, signal: Signal, options: &str) -> Vec<Output> {
     let cluster = Cluster::new(3);
     let saving = "--checkpoint saves --checkpoint-every 0s";
     let mut all = cluster.start_all(&format!("{ENDLESS} {saving} {options}"));
-    wait_until(|| cluster.scratch.saves("saves") > 4);
+    wait_until(|| cluster.sandbox.saves("saves") > 4);
     let victim = all.remove(victim);
     victim.signal(signal);
     all.into_iter().map(Running::end).collect()
@@ -225,7 +222,7 @@ fn a_limit_or_an_interrupt_in_one_process_stops_all() {
     let both = [cluster.start(0, TINY), cluster.start(1, &format!("{TINY} --max-time 0s"))];
     let [first, second] = both.map(Running::end);
     first.assert_stopped("time limit");
-    assert_eq!(second.code, Some(3));
+    assert_eq!(second.code, 3);
     lose(2, Signal::INT, "").remove(0).assert_stopped("it was interrupted");
 }
 
@@ -234,50 +231,50 @@ fn a_broken_run_resumes_to_the_answer_of_one_machine() {
     let cluster = Cluster::new(3);
     let mut way = "--checkpoint";
     for (victim, signal) in [(1, Signal::KILL), (2, Signal::INT), (0, Signal::KILL)] {
-        let before = cluster.scratch.saves("saves");
+        let before = cluster.sandbox.saves("saves");
         let all = cluster.start_all(&format!("{MEDIUM} {way} saves --checkpoint-every 0s"));
-        wait_until(|| cluster.scratch.saves("saves") > before + 4);
+        wait_until(|| cluster.sandbox.saves("saves") > before + 4);
         all[victim].signal(signal);
-        all.into_iter().for_each(|running| assert_ne!(running.end().code, Some(0)));
+        all.into_iter().for_each(|running| assert_ne!(running.end().code, 0));
         way = "--resume";
     }
     let resume = format!("{MEDIUM} --resume saves");
-    assert_eq!(cluster.run(&resume)[0].answer(), cluster.scratch.run(MEDIUM).answer());
-    cluster.scratch.run(&format!("{resume} --processes 2")).assert_error(2, "not made by 2");
+    assert_eq!(cluster.run(&resume)[0].answer(), cluster.sandbox.check(MEDIUM).answer());
+    cluster.sandbox.check(&format!("{resume} --processes 2")).assert_error(2, "not made by 2");
 }
 
 /// A time limit stops each process at another point, perhaps while it numbers local states.
 #[test]
 fn a_run_stopped_within_levels_resumes_to_the_answer_of_one_machine() {
-    let (scratch, check) =
-        (Scratch::new(), "lamport --nodes 2 --rounds 3 --max-wait 0 --keep-going");
-    let run = |options: &str| scratch.run(&format!("{check} --processes 2 {options}"));
+    let (sandbox, check) =
+        (Sandbox::new(), "lamport --nodes 2 --rounds 3 --max-wait 0 --keep-going");
+    let run = |options: &str| sandbox.check(&format!("{check} --processes 2 {options}"));
     run("--checkpoint saves --max-states 5").assert_stopped("5 states");
     let mut resumed =
         (0..).map(|step| run(&format!("--resume saves --max-time {}ms", step * step)));
     let ended = resumed.find(|ended| ended.report["stopped"] != "the time limit was reached");
-    assert_eq!(ended.unwrap().answer(), scratch.run(check).answer());
+    assert_eq!(ended.unwrap().answer(), sandbox.check(check).answer());
 }
 
 #[test]
 fn the_saves_of_two_runs_cannot_be_mixed() {
-    let scratch = Scratch::new();
+    let sandbox = Sandbox::new();
     for folder in ["a", "b"] {
-        scratch.run(&format!("{TINY} --processes 2 --checkpoint {folder}"));
+        sandbox.check(&format!("{TINY} --processes 2 --checkpoint {folder}"));
     }
-    let file = scratch.files("a").remove(0);
-    fs::copy(&file, scratch.path("b").join(file.file_name().unwrap())).unwrap();
-    scratch.run(&format!("{TINY} --processes 2 --resume b")).assert_error(2, "different runs");
+    let file = sandbox.files("a").remove(0);
+    fs::copy(&file, sandbox.path("b").join(file.file_name().unwrap())).unwrap();
+    sandbox.check(&format!("{TINY} --processes 2 --resume b")).assert_error(2, "different runs");
 }
 
 #[test]
 fn no_child_outlives_a_killed_parent() {
-    let scratch = Scratch::new();
+    let sandbox = Sandbox::new();
     let check = ENDLESS.replace("--max-time 5m", "--processes 3 --checkpoint saves");
-    let parent = scratch.start(&check);
-    wait_until(|| scratch.saves("saves") > 0);
+    let parent = sandbox.start(&check);
+    wait_until(|| sandbox.saves("saves") > 0);
     parent.signal(Signal::KILL);
     // The children share its standard error, so this returns only when they have all ended.
     let ended = parent.end();
-    assert_eq!((ended.code, &*ended.errors), (None, ""));
+    assert_eq!((ended.code, &*ended.err), (-9, ""));
 }

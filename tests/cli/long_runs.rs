@@ -1,13 +1,10 @@
 //! Spilling to disk and checkpoints give the answers of an unbroken run in memory.
 
-#![cfg(unix)]
-
-mod runs;
-
 use std::{fs, sync::LazyLock, thread, time::Duration};
 
-use runs::{ENDLESS, Scratch, wait_until};
 use rustix::process::Signal;
+
+use crate::sandbox::{ENDLESS, Running, Sandbox, wait_until};
 
 /// It goes through all its states, and has a trace to rebuild from them.
 const LARGE: &str = "raymond --nodes 5 --rounds 2 --max-wait 0 --no-reduce --keep-going";
@@ -20,7 +17,7 @@ static TIGHT: LazyLock<String> = LazyLock::new(|| {
     let options = |mebibytes: u32| format!("--max-memory {mebibytes}MiB --threads 2");
     let starts = |mebibytes: &u32| {
         let check = format!("{LARGE} --max-states 1000 {}", options(*mebibytes));
-        Scratch::new().run(&check).report["stopped"] == "the limit of 1000 states was reached"
+        Sandbox::new().check(&check).report["stopped"] == "the limit of 1000 states was reached"
     };
     options((12..200).step_by(2).find(starts).unwrap() + 10)
 });
@@ -31,8 +28,8 @@ fn tight(check: &str) -> String {
 
 #[test]
 fn spilling_changes_no_answer_and_leaves_no_file() {
-    let scratch = Scratch::new();
-    let (in_memory, spilled) = (scratch.run(LARGE), scratch.run(&tight(LARGE)));
+    let sandbox = Sandbox::new();
+    let (in_memory, spilled) = (sandbox.check(LARGE), sandbox.check(&tight(LARGE)));
     assert_eq!(in_memory.report["spilled"], 0);
     assert!(in_memory.report["properties"]["bounded-wait"]["trace"].is_string());
     assert!(spilled.report["stopped"].is_null(), "{}", spilled.report["stopped"]);
@@ -40,59 +37,60 @@ fn spilling_changes_no_answer_and_leaves_no_file() {
     // Nearly every state goes to disk, where it takes almost six bytes.
     let figure = |name: &str| spilled.report[name].as_u64().unwrap();
     assert!(figure("spilled") > 5 * figure("stored"), "{spilled:?}");
-    assert!(scratch.files("spill").is_empty());
+    assert!(sandbox.files("spill").is_empty());
 
     // A full disk stops the search, and a checkpoint carries what was spilled by then.
     let half = figure("spilled") / 2;
-    let full = scratch.run(&format!("{} --max-disk {half} --checkpoint saves", tight(LARGE)));
+    let full = sandbox.check(&format!("{} --max-disk {half} --checkpoint saves", tight(LARGE)));
     assert!(full.report["stopped"].as_str().unwrap().contains("disk"), "{full:?}");
-    let resumed = scratch.run(&format!("{} --resume saves", tight(LARGE)));
+    let resumed = sandbox.check(&format!("{} --resume saves", tight(LARGE)));
     assert_eq!(resumed.answer(), in_memory.answer());
 }
 
 #[test]
 fn an_interrupted_search_removes_what_it_spilled() {
-    let scratch = Scratch::new();
-    let running = scratch.start(&tight(ENDLESS));
-    wait_until(|| !scratch.files("spill").is_empty());
+    let sandbox = Sandbox::new();
+    let running = sandbox.start(&tight(ENDLESS));
+    wait_until(|| !sandbox.files("spill").is_empty());
     running.signal(Signal::INT);
     running.end().assert_stopped("interrupted");
-    assert!(scratch.files("spill").is_empty());
+    assert!(sandbox.files("spill").is_empty());
 }
 
 #[test]
 fn too_little_disk_is_inconclusive() {
-    let scratch = Scratch::new();
-    let ended = scratch.run(&format!("{} --max-disk 10KiB", tight(ENDLESS)));
+    let sandbox = Sandbox::new();
+    let ended = sandbox.check(&format!("{} --max-disk 10KiB", tight(ENDLESS)));
     ended.assert_stopped("could not be kept on disk: the limit of 10.0 KiB");
-    assert!(scratch.files("spill").is_empty());
-    scratch.run(&format!("{ENDLESS} {} --max-disk 0", *TIGHT)).assert_stopped("memory");
+    assert!(sandbox.files("spill").is_empty());
+    sandbox.check(&format!("{ENDLESS} {} --max-disk 0", *TIGHT)).assert_stopped("memory");
 }
 
 #[test]
 fn states_are_spilled_to_the_folder_that_tmpdir_names() {
-    let scratch = Scratch::new();
-    fs::write(scratch.path("no-folder"), "").unwrap();
-    let mut command = scratch.command(&format!("{LARGE} {}", *TIGHT));
-    let ended = scratch.spawn(command.env("TMPDIR", scratch.path("no-folder"))).end();
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("no-folder"), "").unwrap();
+    let mut command = sandbox.command(&format!("{LARGE} {}", *TIGHT));
+    let ended =
+        Running::start(command.arg("--json").env("TMPDIR", sandbox.path("no-folder"))).end();
     assert!(ended.report["stopped"].to_string().contains("no-folder"), "{ended:?}");
 }
 
 /// Sends a run the signal at random moments, and resumes it, until it ends by itself.
 fn survives(signal: Signal, check: &str) -> usize {
-    let scratch = Scratch::new();
-    let unbroken = scratch.run(check);
+    let sandbox = Sandbox::new();
+    let unbroken = sandbox.check(check);
     let (mut way, mut breaks) = ("--checkpoint", 0);
     loop {
-        let (before, threads) = (scratch.saves("saves"), 1 + breaks % 3);
+        let (before, threads) = (sandbox.saves("saves"), 1 + breaks % 3);
         let options = format!("{way} saves --checkpoint-every 0s --threads {threads}");
-        let running = scratch.start(&format!("{check} {options}"));
+        let running = sandbox.start(&format!("{check} {options}"));
         // A search that has ended is saved once more, so this always comes true.
-        wait_until(|| scratch.saves("saves") > before);
+        wait_until(|| sandbox.saves("saves") > before);
         thread::sleep(Duration::from_micros(fastrand::u64(..200 << (breaks / 8 + breaks % 6))));
         running.signal(signal);
         let ended = running.end();
-        if ended.code.is_some() && ended.report["stopped"].is_null() {
+        if ended.code >= 0 && ended.report["stopped"].is_null() {
             assert_eq!(ended.answer(), unbroken.answer(), "after {breaks} breaks");
             return breaks;
         }
@@ -115,34 +113,34 @@ fn an_interrupted_run_resumes_to_the_same_answer() {
 
 #[test]
 fn a_run_is_saved_as_it_starts() {
-    let scratch = Scratch::new();
-    let running = scratch.start(&format!("{ENDLESS} --checkpoint saves --threads 1"));
-    wait_until(|| scratch.saves("saves") == 1);
+    let sandbox = Sandbox::new();
+    let running = sandbox.start(&format!("{ENDLESS} --checkpoint saves --threads 1"));
+    wait_until(|| sandbox.saves("saves") == 1);
     running.signal(Signal::KILL);
-    assert_eq!(running.end().code, None);
-    scratch.run(&format!("{ENDLESS} --resume saves --max-states 99")).assert_stopped("99 states");
+    assert_eq!(running.end().code, -9);
+    sandbox.check(&format!("{ENDLESS} --resume saves --max-states 99")).assert_stopped("99 states");
 }
 
 #[test]
 fn a_run_that_met_a_limit_resumes_to_the_same_answer() {
     for check in [SMALL, MEDIUM, "maekawa --nodes 3 --rounds 1"] {
-        let scratch = Scratch::new();
-        let first = scratch.run(&format!("{check} --checkpoint saves --max-states 20"));
+        let sandbox = Sandbox::new();
+        let first = sandbox.check(&format!("{check} --checkpoint saves --max-states 20"));
         first.assert_stopped("20 states");
         let resume = format!("{check} --resume saves");
         let timed =
-            (0..).map(|step| scratch.run(&format!("{resume} --max-time {}ms", step * step)));
+            (0..).map(|step| sandbox.check(&format!("{resume} --max-time {}ms", step * step)));
         for stopped in timed.take_while(|ended| ended.report["stopped"].is_string()) {
             assert_eq!(stopped.report["stopped"], "the time limit was reached");
         }
-        assert_eq!(scratch.run(&resume).answer(), scratch.run(check).answer());
+        assert_eq!(sandbox.check(&resume).answer(), sandbox.check(check).answer());
     }
 }
 
 #[test]
 fn a_checkpoint_of_another_check_is_refused() {
-    let scratch = Scratch::new();
-    assert_eq!(scratch.run("raymond --rounds 1 --checkpoint saves").code, Some(0));
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.check("raymond --rounds 1 --checkpoint saves").code, 0);
     for (check, cause) in [
         ("ricart-agrawala --rounds 1", "its list of properties differs"),
         ("suzuki-kasami --rounds 1", "its model differs"),
@@ -150,17 +148,17 @@ fn a_checkpoint_of_another_check_is_refused() {
         ("raymond --rounds 1 --loss 1", "its scope (`loss`) differs"),
         ("raymond --rounds 1 --no-reduce", "its `--no-reduce` differs"),
     ] {
-        scratch.run(&format!("{check} --resume saves")).assert_error(2, cause);
+        sandbox.check(&format!("{check} --resume saves")).assert_error(2, cause);
     }
-    scratch.run("raymond --checkpoint saves").assert_error(2, "holds a checkpoint already");
+    sandbox.check("raymond --checkpoint saves").assert_error(2, "holds a checkpoint already");
 }
 
 #[test]
 fn a_damaged_or_missing_checkpoint_is_refused() {
-    let scratch = Scratch::new();
-    scratch.run("raymond --checkpoint saves");
-    let [file] = &scratch.files("saves")[..] else { panic!("only the last save is kept") };
-    let (whole, resume) = (fs::read(file).unwrap(), || scratch.run("raymond --resume saves"));
+    let sandbox = Sandbox::new();
+    sandbox.check("raymond --checkpoint saves");
+    let [file] = &sandbox.files("saves")[..] else { panic!("only the last save is kept") };
+    let (whole, resume) = (fs::read(file).unwrap(), || sandbox.check("raymond --resume saves"));
     for place in [0, 3, 22, whole.len() / 2, whole.len() - 1] {
         let mut flipped = whole.clone();
         flipped[place] ^= 1;
@@ -182,6 +180,6 @@ fn a_damaged_or_missing_checkpoint_is_refused() {
 #[test]
 fn a_build_without_the_cluster_says_how_to_get_it() {
     for options in ["--processes 2", "--hosts hosts --process 0"] {
-        Scratch::new().run(&format!("raymond {options}")).assert_error(2, "--features cluster");
+        Sandbox::new().check(&format!("raymond {options}")).assert_error(2, "--features cluster");
     }
 }

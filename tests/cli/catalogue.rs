@@ -1,13 +1,11 @@
 //! Holds the built-in models, their saved counterexamples and the tutorial to what they claim.
 
-use std::{collections::BTreeMap, env, fs, path::Path, process::Output};
+use std::{collections::BTreeMap, env, fs, path::Path};
 
-use assert_cmd::cargo::cargo_bin_cmd;
 use itertools::Itertools;
 use serde_json::{Value, json};
-use tempfile::{TempDir, tempdir};
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+use crate::sandbox::{ROOT, Sandbox};
 
 const EXCLUSION: &str = "mutual-exclusion";
 const DEADLOCK: &str = "deadlock-freedom";
@@ -83,35 +81,24 @@ fn expectations() -> Vec<(String, Option<String>)> {
     files("models").into_iter().map(expectation).collect()
 }
 
-fn run(folder: &TempDir, line: &str) -> Output {
-    cargo_bin_cmd!().current_dir(folder).args(line.split_whitespace()).output().unwrap()
-}
-
-fn result(folder: &TempDir, line: &str) -> Value {
-    let output = run(folder, &format!("{line} --json"));
-    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{line}: {output:?}"))
-}
-
 /// The least and most messages of a lone entry, the worst per entry, and the least and most delay.
 fn cost(line: &str) -> (Value, f64, Value) {
-    let cost = result(&tempdir().unwrap(), &format!("cost {line}"));
+    let cost = Sandbox::new().json(0, &format!("cost {line}"));
     let messages = &cost["messages"];
     (messages["alone"].clone(), messages["worst"].as_f64().unwrap(), cost["sync_delay"].clone())
 }
 
 #[test]
 fn the_projects_own_suite_passes() {
-    let mut command = cargo_bin_cmd!();
-    let suite = Path::new(ROOT).join("dmx-check.toml");
-    let folder = tempdir().unwrap();
-    command.current_dir(&folder).arg("suite").arg(suite).assert().success();
+    let output = Sandbox::with("dmx-check.toml", read("dmx-check.toml")).run("suite");
+    assert_eq!(output.code, 0, "{}{}", output.out, output.err);
 }
 
 #[test]
 fn each_model_ends_as_its_expected_line_says() {
-    let folder = tempdir().unwrap();
+    let sandbox = Sandbox::new();
     for (model, violates) in expectations() {
-        let result = result(&folder, &model);
+        let result = sandbox.check(&model).report;
         match violates {
             None => assert_eq!(result["verdict"], "holds", "{model}"),
             Some(name) => assert_eq!(result["properties"][name]["status"], "violated", "{model}"),
@@ -142,13 +129,13 @@ fn each_sound_model_has_two_mistakes_to_catch() {
 
 #[test]
 fn one_line_mistakes_are_caught() {
-    let folder = tempdir().unwrap();
+    let sandbox = Sandbox::new();
     let is_missed = |(line, right, wrong, property): &&(&str, &str, &str, &str)| {
         let (model, options) = line.split_once(' ').unwrap_or((line, ""));
         let text = read(&format!("models/{model}.dmx"));
         assert_eq!(text.matches(right).count(), 1, "{model} must have `{right}` just once");
-        fs::write(folder.path().join("mistake.dmx"), text.replace(right, wrong)).unwrap();
-        let result = result(&folder, &format!("mistake.dmx {options} --check {property}"));
+        sandbox.write("mistake.dmx", text.replace(right, wrong));
+        let result = sandbox.check(&format!("mistake.dmx {options} --check {property}")).report;
         result["properties"][property]["status"] != "violated"
     };
     let missed = MISTAKES.iter().filter(is_missed).collect_vec();
@@ -157,11 +144,11 @@ fn one_line_mistakes_are_caught() {
 
 #[test]
 fn modular_numbers_work_once_a_nodes_own_request_raises_the_highest() {
-    let (folder, text) = (tempdir().unwrap(), read("models/ricart-agrawala-modular.dmx"));
+    let (sandbox, text) = (Sandbox::new(), read("models/ricart-agrawala-modular.dmx"));
     let mended = text.replace("pending = others", "pending = others; highest = number");
-    fs::write(folder.path().join("mended.dmx"), mended).unwrap();
+    sandbox.write("mended.dmx", mended);
     for n in 2..=3 {
-        let result = result(&folder, &format!("mended.dmx --nodes {n} --rounds forever"));
+        let result = sandbox.check(&format!("mended.dmx --nodes {n} --rounds forever")).report;
         assert_eq!(result["verdict"], "holds");
     }
 }
@@ -219,13 +206,13 @@ fn raymond_costs_twice_the_diameter_of_its_tree() {
 /// `DMX_BLESS=1` rewrites them.
 #[test]
 fn the_saved_counterexamples_are_what_the_checker_writes() {
-    let folder = tempdir().unwrap();
+    let sandbox = Sandbox::new();
     let broken =
         expectations().into_iter().filter_map(|(model, violates)| violates.and(Some(model)));
     for line in broken.chain(MORE_COUNTEREXAMPLES.map(str::to_owned)) {
-        assert_eq!(run(&folder, &line).status.code(), Some(1), "{line}");
+        assert_eq!(sandbox.run(&line).code, 1, "{line}");
     }
-    let written = files(folder.path().join("counterexamples"));
+    let written = files(sandbox.path("counterexamples"));
     if env::var("DMX_BLESS").is_ok_and(|value| value == "1") {
         let saved = Path::new(ROOT).join("counterexamples");
         fs::remove_dir_all(&saved).ok();
@@ -251,18 +238,18 @@ fn the_tutorial_shows_every_line_of_its_models() {
 /// Each `$ dmx-check` in the page is run. What follows it must be lines of its output, in order.
 #[test]
 fn the_tutorial_shows_what_its_commands_print() {
-    let (folder, page) = (tempdir().unwrap(), read("docs/tutorial.md"));
-    fs::write(folder.path().join("empty.dmx"), "").unwrap();
+    let (sandbox, page) = (Sandbox::new(), read("docs/tutorial.md"));
+    sandbox.write("empty.dmx", "");
     for (file, text) in files("docs/tutorial") {
-        fs::write(folder.path().join(file), text).unwrap();
+        sandbox.write(&file, text);
     }
     let sessions = page.split("\n$ dmx-check ").skip(1).collect_vec();
     assert!(!sessions.is_empty());
     for session in sessions {
         let mut shown = session.lines().take_while(|line| *line != "```");
         let command = shown.next().unwrap();
-        let output = run(&folder, command);
-        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        let output = sandbox.run(command);
+        let printed = output.out + &output.err;
         let mut rest = printed.lines();
         for line in shown.filter(|line| !line.is_empty() && *line != "...") {
             // The page may end a line early, before a figure such as the time.
