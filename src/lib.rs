@@ -15,7 +15,9 @@
 
 #![warn(missing_docs)]
 
+mod id;
 mod prefetch;
+mod spelling;
 
 pub mod protocol;
 
@@ -24,6 +26,10 @@ mod system;
 
 mod store;
 
+mod limits;
+
+mod tables;
+
 mod property;
 
 mod search;
@@ -31,6 +37,8 @@ mod search;
 mod analysis;
 
 pub mod trace;
+
+mod checkpoint;
 
 mod check;
 
@@ -47,5 +55,5 @@ pub use check::{
     Status, Verdict, Vertex,
 };
 pub use lang::Model;
+pub use limits::{Limits, Progress};
 pub use protocol::Protocol;
-pub use search::{Limits, Progress};

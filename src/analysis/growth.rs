@@ -1,56 +1,79 @@
-//! Names what keeps growing in a search that did not finish.
+//! Guesses what keeps growing in a search that does not end.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use serde_json::Value;
 
 use crate::{
-    protocol::Rounds,
-    system::{Local, System, Tables},
+    id::Id,
+    protocol::{Node, Rounds},
+    system::{LocalState, System},
+    tables::Tables,
 };
 
-/// The tables are sampled where they had reached these fractions of their size.
+/// The tables are sampled where they had reached one over each of these of their size.
 const ERAS: [usize; 4] = [27, 9, 3, 1];
 const SAMPLES: usize = 64;
 
-/// A variable or channel whose greatest size rose in each era, beyond what the scope explains.
-pub fn what_grows(system: &System, tables: &Tables) -> Option<String> {
-    let mut sizes: BTreeMap<String, [u64; ERAS.len()]> = BTreeMap::new();
-    for (node, (era, fraction)) in
-        (0..system.nodes()).cartesian_product(ERAS.into_iter().enumerate())
-    {
-        let mut see = |name: String, size: u64| {
-            let greatest = &mut sizes.entry(name).or_default()[era];
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Growth {
+    Channel { from: Node, to: Node },
+    Variable(String),
+}
+
+impl fmt::Display for Growth {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Channel { from, to } => write!(f, "the channel from node {from} to node {to}"),
+            Self::Variable(name) => write!(f, "the variable `{name}`"),
+        }
+    }
+}
+
+/// A variable or channel whose greatest size rose in each era, beyond what the scope explains, with
+/// the size that it has reached.
+pub fn what_grows(system: &System, tables: &Tables) -> Option<(Growth, u64)> {
+    let mut sizes: BTreeMap<Growth, [u64; ERAS.len()]> = BTreeMap::new();
+    for (node, (era, divisor)) in iproduct!(0..system.nodes(), ERAS.into_iter().enumerate()) {
+        let mut see = |what: Growth, size: u64| {
+            let greatest = &mut sizes.entry(what).or_default()[era];
             *greatest = size.max(*greatest);
         };
-        for local in sample(tables.locals(node).len() / fraction) {
-            let variables = Local::from_bytes(tables.locals(node).get(local)).variables;
-            for (name, value) in system.behaviour.variables(&variables) {
-                see(format!("the variable `{name}`"), size(&value));
+        let locals = tables.handlers(node).locals();
+        // Showing large variables takes long, so fewer of those are looked at.
+        let samples =
+            SAMPLES.div_ceil(1 + system.initial[node].variables.len() * system.nodes() / 2048);
+        for local in sample(locals.len() / divisor, samples) {
+            let variables = LocalState::from_bytes(locals.get(local)).variables;
+            for (name, value) in system.protocol.variables(&variables) {
+                see(Growth::Variable(name), size(&value));
             }
         }
-        for cell in sample(tables.cells(node) as usize / fraction) {
+        for cell in sample(tables.cell_count(node) / divisor, SAMPLES) {
             let senders =
-                tables.inbox(node, cell).iter().map(|&message| tables.envelope(message).from);
+                tables.inbox(node, cell).iter().map(|&id| tables.messages().envelope(id).from);
             for (count, from) in senders.dedup_with_count() {
-                see(format!("the channel from node {from} to node {node}"), count as u64);
+                see(Growth::Channel { from, to: node }, count as u64);
             }
         }
     }
     // With finite rounds a clock or a counter rises for a while, and then stops by itself.
-    let explained = system.nodes() as u64
-        * if let Rounds::Finite(rounds) = system.rounds { 3 * u64::from(rounds) } else { 1 }
-        + 2;
-    sizes.retain(|_, sizes| sizes.is_sorted_by(|a, b| a < b) && sizes[ERAS.len() - 1] > explained);
-    // Of equals this gives the last, so the order is reversed to give the first.
-    let (name, sizes) = sizes.into_iter().rev().max_by_key(|(_, sizes)| sizes[ERAS.len() - 1])?;
-    Some(format!("{name} keeps growing, and has reached {}", sizes[ERAS.len() - 1]))
+    let per_node = match system.rounds {
+        Rounds::Finite(rounds) => 3 * u64::from(rounds),
+        Rounds::Forever => 1,
+    };
+    let explained = system.nodes() as u64 * per_node + 2;
+    let growing = sizes.into_iter().filter(|(_, sizes)| sizes.is_sorted_by(|a, b| a < b));
+    let reached =
+        growing.map(|(what, [.., last])| (what, last)).filter(|&(_, last)| last > explained);
+    // `max_by_key` gives the last of equals, so the order is reversed to give the first.
+    reached.rev().max_by_key(|&(_, last)| last)
 }
 
-/// Numbers from the newer half of those below `end`.
-fn sample(end: usize) -> impl Iterator<Item = u32> {
-    (end as u32 / 2..end as u32).rev().step_by(end / 2 / SAMPLES + 1)
+/// About `count` ids from the newer half of those below `end`.
+fn sample<I: Id>(end: usize, count: usize) -> impl Iterator<Item = I> {
+    (end as u32 / 2..end as u32).rev().step_by(end / 2 / count + 1).map(I::from_raw)
 }
 
 fn size(value: &Value) -> u64 {

@@ -1,21 +1,14 @@
-//! What needs the whole graph, or the whole of the tables.
+//! What needs the whole state graph, or the whole of the tables.
 
-mod acyclic;
-mod components;
-mod cost;
-mod fairness;
+mod activity;
+mod availability;
+pub mod cost;
 mod graph;
 mod growth;
-mod journeys;
-mod labels;
-mod links;
-mod numbering;
-mod roots;
-mod waits;
+mod liveness;
 
-pub use acyclic::may_cycle;
-pub use cost::{Range, alone, delay, quiet_states, worst};
+pub use activity::Activity;
+pub use availability::{Availability, check_availability};
 pub use graph::Graph;
-pub use growth::what_grows;
-pub use roots::Cycles;
-pub use waits::{Waits, examine_waits};
+pub use growth::{Growth, what_grows};
+pub use liveness::{Cycles, Lasso, WaitAnalysis, analyse_waits, may_cycle, some_waiter_polls};

@@ -4,8 +4,11 @@ use std::{fs::File, io::Read, path::Path};
 
 use include_dir::{Dir, include_dir};
 
-use super::{Error, error::suggestion};
-use crate::lang::{MAX_TEXT, Model};
+use super::Error;
+use crate::{
+    lang::{MAX_TEXT, Model},
+    spelling::suggestion,
+};
 
 static MODELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/models");
 
@@ -19,12 +22,21 @@ pub fn built_in_models() -> Vec<(&'static str, &'static str)> {
     models
 }
 
+/// A name as a built-in model would spell it.
+pub fn built_in_spelling(name: &str) -> String {
+    name.to_lowercase().replace(['_', ' '], "-")
+}
+
 impl Model {
     /// A built-in model. Case does not matter, and `_` stands for `-`.
     pub fn built_in(name: &str) -> Result<Self, Error> {
-        let (models, wanted) = (built_in_models(), name.to_lowercase().replace(['_', ' '], "-"));
+        let (models, wanted) = (built_in_models(), built_in_spelling(name));
         match models.iter().find(|(name, _)| *name == wanted) {
-            Some((name, text)) => Ok(Self::parse(name, &format!("{name}.dmx"), text)?),
+            Some((name, text)) => {
+                let mut model = Self::parse(name, &format!("{name}.dmx"), text)?;
+                model.is_built_in = true;
+                Ok(model)
+            }
             None => {
                 let hint = suggestion(&wanted, models.iter().map(|(name, _)| *name));
                 Err(Error::Options(format!("`{name}` is no built-in model and no file; {hint}")))

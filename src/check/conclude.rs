@@ -1,195 +1,164 @@
 //! From evidence to a result. This is the only place that says "holds".
+//!
+//! A property holds only if it is not violated, nothing can hide a violation ([`may_be_hidden`]), and
+//! it could have been violated ([`vacuity`]).
 
 use indexmap::IndexMap;
 
 use super::{
-    Error, Finding, Options, Report, Search, Status, Verdict,
-    explore::{Counterexample, Evidence},
+    Error, Finding, Report, Search, Status, Verdict,
     setup::Setup,
+    stages::{Evidence, Violation},
+    vacuity,
 };
 use crate::{
-    property::{Amount, Counting, Property},
-    protocol::Rounds,
-    search::{Budget, Stop},
-    trace,
+    limits::{Budget, Stop},
+    property::{Counting, Property},
+    trace::Recording,
 };
 
-pub fn report(
-    setup: &Setup,
-    evidence: Evidence,
-    options: &Options,
-    budget: &Budget,
-) -> Result<Report, Error> {
-    let mut properties = IndexMap::new();
-    for &property in &setup.properties {
-        properties.insert(setup.name(property), finding(setup, &evidence, options, property)?);
+/// The report has no advice yet.
+pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<Report, Error> {
+    let mut findings = IndexMap::new();
+    for &property in &setup.selection.checked {
+        // Only a search shows whether a Rust protocol can withdraw.
+        let may_withdraw = setup.subject.model().is_some() || evidence.coverage.activity.withdraws;
+        if property != Property::Availability || may_withdraw || setup.is_named(property) {
+            findings.insert(property, finding(setup, &mut evidence, property)?);
+        }
     }
-    let outline = &setup.system.outline;
-    let never_ran = evidence.never_ran.iter().map(|&index| &outline.handlers[index]);
+    let Evidence { coverage, findings: found, bytes_sent, advice, .. } = evidence;
+    let (mut never_ran, mut faults_not_exercised) = (Vec::new(), IndexMap::new());
+    if coverage.complete {
+        for (index, handler) in setup.outline.handlers.iter().enumerate() {
+            if !coverage.activity.handlers_run.contains(&index) {
+                never_ran.push(format!("{} (line {})", handler.name, handler.line));
+            }
+        }
+        faults_not_exercised = vacuity::faults_that_never_strike(setup, &coverage.activity);
+    }
+    let is_open = found.stop.is_some() || !faults_not_exercised.is_empty();
     Ok(Report {
         format: 1,
         model: setup.source.name.clone(),
         scope: setup.scope.clone(),
-        verdict: verdict(setup, &properties, &evidence),
-        complete: evidence.complete,
-        states: evidence.states,
-        transitions: evidence.tally.transitions,
-        depth: evidence.depth,
+        verdict: verdict(setup, &findings, is_open),
+        complete: coverage.complete,
+        states: coverage.counts.states,
+        transitions: coverage.counts.transitions,
+        depth: coverage.counts.depth,
         seconds: budget.elapsed().as_millis() as f64 / 1000.0,
-        properties,
-        search: options.search,
-        stored: evidence.stored,
-        reduced: evidence.reduced.iter().cloned().collect(),
-        cut: evidence.tally.cut,
-        unchecked: setup.unchecked.iter().map(|&property| setup.name(property)).collect(),
-        never_ran: never_ran
-            .map(|handler| format!("{} (line {})", handler.name, handler.line))
+        properties: findings
+            .into_iter()
+            .map(|(property, finding)| (setup.name(property), finding))
             .collect(),
-        disjoint_quorums: setup.system.topology.disjoint_quorums(),
+        search: setup.options.search,
+        stored: found.stored,
+        reduced: coverage.reduced_kinds.into_iter().collect(),
+        cut: coverage.observations.cut,
+        unchecked: setup.names(&setup.selection.unchecked),
+        never_ran,
+        faults_not_exercised,
+        warnings: setup.subject.model().map(|model| model.warnings().to_vec()).unwrap_or_default(),
+        disjoint_quorums: setup.topology.disjoint_quorums(),
         spilled: budget.disk().map_or(0, |disk| disk.peak()),
-        sent: evidence.sent,
-        stopped: evidence.stop.as_ref().map(Stop::to_string),
-        advice: advice(setup, &evidence).filter(|_| options.search != Search::Random),
+        sent: bytes_sent,
+        stopped: found.stop.as_ref().map(Stop::to_string),
+        advice,
     })
 }
 
-fn verdict(setup: &Setup, findings: &IndexMap<String, Finding>, evidence: &Evidence) -> Verdict {
-    let statuses =
-        || setup.properties.iter().copied().zip(findings.values().map(|finding| finding.status));
-    let is_named = |property| setup.named.contains(&property);
-    let open = statuses().any(|(property, status)| {
-        status == Status::Undecided || status == Status::NotExercised && is_named(property)
-    });
-    let exercised = statuses().any(|(property, status)| {
-        status == Status::Holds && (property != Property::ModelError || is_named(property))
-    });
-    if statuses().any(|(_, status)| status == Status::Violated) {
-        Verdict::Violated
-    } else if open || !exercised || evidence.stop.is_some() {
-        Verdict::Inconclusive
-    } else {
-        Verdict::Holds
+/// `is_open` says that something besides the properties keeps the check from passing.
+fn verdict(setup: &Setup, findings: &IndexMap<Property, Finding>, is_open: bool) -> Verdict {
+    let with = |status| {
+        findings
+            .iter()
+            .filter(move |(_, finding)| finding.status == status)
+            .map(|(&property, _)| property)
+    };
+    if with(Status::Violated).next().is_some() {
+        return Verdict::Violated;
     }
+    let is_undecided = with(Status::Undecided).next().is_some();
+    let must_be_exercised =
+        |property| property == Property::MutualExclusion || setup.is_named(property);
+    let is_vacuous = with(Status::NotExercised).any(must_be_exercised)
+        // Invariants that hold do not make up for a lock that was never put to the test.
+        || findings.keys().any(|it| it.is_about_the_lock()) && !with(Status::Holds).any(Property::is_about_the_lock)
+        // `model-error` is always checked, so by itself it counts only if it was asked for.
+        || with(Status::Holds).all(|it| it == Property::ModelError && !setup.is_named(it));
+    if is_open || is_undecided || is_vacuous { Verdict::Inconclusive } else { Verdict::Holds }
 }
 
-fn finding(
-    setup: &Setup,
-    evidence: &Evidence,
-    options: &Options,
-    property: Property,
-) -> Result<Finding, Error> {
-    let found = evidence.counterexamples.get(&property);
-    let confirm = |found: &Counterexample| {
-        let trace =
-            trace::present(setup.charge(property), &found.path, &setup.source, &setup.scope);
-        trace.ok_or_else(|| Error::Unconfirmed(setup.name(property)))
-    };
-    let counterexample = found.map(confirm).transpose()?;
-    let (status, reason) = if found.is_some() {
-        (Status::Violated, None)
-    } else if let Some(reason) = may_be_hidden(setup, evidence, options, property) {
-        (Status::Undecided, Some(reason))
-    } else if matches!(property, Property::Reachable(_))
-        && !evidence.tally.reached.contains(&property)
-    {
-        (Status::Violated, Some("it is true in no state".to_owned()))
-    } else if let Some(reason) = could_not_show(setup, evidence, property) {
-        (Status::NotExercised, Some(reason))
+fn finding(setup: &Setup, evidence: &mut Evidence, property: Property) -> Result<Finding, Error> {
+    let never_reached = matches!(property, Property::Reachable(_))
+        && !evidence.coverage.observations.reached.contains(&property);
+    let mut finding = if let Some(violation) = evidence.findings.violations.get_mut(&property) {
+        violated(violation).ok_or_else(|| Error::Unconfirmed(setup.name(property)))?
+    } else if let Some(reason) = may_be_hidden(setup, evidence, property) {
+        Finding::new(Status::Undecided, Some(reason))
+    } else if never_reached {
+        Finding::new(Status::Violated, Some("it is true in no state".to_owned()))
+    } else if let Some(reason) = vacuity::could_not_fail(setup, evidence, property) {
+        Finding::new(Status::NotExercised, Some(reason))
     } else {
-        (Status::Holds, None)
+        Finding::new(Status::Holds, None)
     };
-    let figure = |counting| {
-        evidence
-            .overtakes
-            .get(&counting)
-            .filter(|_| property == Property::BoundedWait)
-            .map(|&most| most.into())
-    };
-    Ok(Finding {
-        status,
-        reason,
-        steps: found.map(|found| found.path.choices.len()),
-        shortest: found.map(|found| found.shortest),
-        trace: None,
-        overtakes: figure(Counting::FromQuiet),
-        all_overtakes: figure(Counting::All).filter(|_| options.all_overtakes),
-        counterexample,
-    })
+    if property == Property::BoundedWait {
+        let figure = |counting| evidence.findings.overtakes.get(&counting).map(|&most| most.into());
+        finding.overtakes = figure(Counting::FromQuiet);
+        finding.all_overtakes =
+            if setup.options.all_overtakes { figure(Counting::All) } else { None };
+    }
+    Ok(finding)
 }
 
-fn may_be_hidden(
-    setup: &Setup,
-    evidence: &Evidence,
-    options: &Options,
-    property: Property,
-) -> Option<String> {
-    let overtakes = |counting| evidence.overtakes.get(&counting).copied();
-    let never_quiet = overtakes(Counting::FromQuiet) == Some(Amount::Exactly(0))
-        && overtakes(Counting::All) > Some(Amount::Exactly(setup.scope.max_wait));
+/// Takes the violation's recording. It gives `None` if its path did not violate the property after all.
+fn violated(violation: &mut Violation) -> Option<Finding> {
+    let mut finding = Finding::new(Status::Violated, None);
+    finding.steps = violation.steps();
+    finding.shortest = finding.steps.map(|_| violation.shortest);
+    match std::mem::replace(&mut violation.recording, Ok(None)) {
+        Ok(recording) => match recording? {
+            Recording::InMemory(trace) => finding.counterexample = Some(trace),
+            Recording::OnDisk(spilled) => {
+                finding.reason = Some("its trace is too large for the memory limit".to_owned());
+                finding.spilled_trace = Some(spilled);
+            }
+        },
+        Err(stop) => finding.reason = Some(format!("it was seen, and has no trace because {stop}")),
+    }
+    Some(finding)
+}
+
+/// Why a violation may exist although none was found.
+fn may_be_hidden(setup: &Setup, evidence: &Evidence, property: Property) -> Option<String> {
+    let Evidence { coverage, findings, .. } = evidence;
+    let needs_analysis = match property {
+        Property::StarvationFreedom | Property::BoundedWait => true,
+        Property::Availability => coverage.activity.withdraws,
+        _ => false,
+    };
     let reason = match property {
-        _ if options.search == Search::Random => "random walks prove nothing",
-        _ if evidence.tally.witnesses.contains_key(&property) => {
-            "a violation was seen, but its trace could not be rebuilt"
-        }
-        _ if !evidence.complete && evidence.stop.is_none() => {
+        _ if setup.options.search == Search::Random => "random walks prove nothing",
+        _ if !coverage.complete && findings.stop.is_none() => {
             "the search stopped at the first violation"
         }
-        _ if !evidence.complete => "the search stopped early",
-        _ if evidence.tally.witnesses.contains_key(&Property::ModelError) => {
+        _ if !coverage.complete => "the search stopped early",
+        _ if findings.violations.contains_key(&Property::ModelError) => {
             "nothing is known of the runs past a model error"
         }
-        Property::StarvationFreedom if let Some(reason) = &evidence.no_cycle_search => reason,
-        Property::StarvationFreedom | Property::BoundedWait
-            if !evidence.settled.contains(&property) =>
-        {
-            "the check stopped early"
-        }
-        Property::StarvationFreedom if evidence.tally.cut_while_waiting => {
+        _ if let Some(reason) = findings.undecided.get(&property) => reason,
+        _ if needs_analysis && !findings.settled.contains(&property) => "the check stopped early",
+        Property::StarvationFreedom if coverage.observations.cut_while_waiting => {
             "a bound cuts runs while a node waits, which can hide a livelock"
         }
-        Property::BoundedWait if never_quiet => {
+        Property::BoundedWait
+            if evidence.is_overtaken_unseen(setup.scope.max_wait) && !evidence.is_try_lock() =>
+        {
             "waiters are overtaken more often than the bound, but never while the network is quiet"
         }
         _ => return None,
     };
     Some(reason.to_owned())
-}
-
-fn could_not_show(setup: &Setup, evidence: &Evidence, property: Property) -> Option<String> {
-    let (max_wait, rounds) = (setup.scope.max_wait, setup.scope.rounds);
-    match (property, rounds) {
-        (Property::Invariant(_) | Property::Reachable(_) | Property::ModelError, _) => None,
-        (_, Rounds::Finite(0)) => {
-            Some("no node ever requests; it takes `--rounds 1` or more".to_owned())
-        }
-        _ if !evidence.requested => {
-            Some("no node ever requests; look at `request when` and the number of nodes".to_owned())
-        }
-        (Property::BoundedWait, Rounds::Finite(rounds)) if rounds <= max_wait => {
-            Some(format!("it takes `--rounds {}` or more", max_wait + 1))
-        }
-        (Property::StarvationFreedom, Rounds::Finite(_)) => {
-            Some("it takes `--rounds forever`".to_owned())
-        }
-        _ => None,
-    }
-}
-
-fn advice(setup: &Setup, evidence: &Evidence) -> Option<String> {
-    let too_large = matches!(
-        evidence.stop,
-        Some(Stop::Time | Stop::States(_) | Stop::Memory(_) | Stop::Disk(_) | Stop::Model(_))
-    );
-    let smaller = match (setup.scope.rounds, setup.scope.nodes) {
-        (Rounds::Forever, _) => "a smaller scope, such as `--rounds 2`".to_owned(),
-        (Rounds::Finite(rounds @ 2..), _) => {
-            format!("a smaller scope, such as `--rounds {}`", rounds - 1)
-        }
-        (_, nodes @ 3..) => format!("a smaller scope, such as `--nodes {}`", nodes - 1),
-        _ => "a higher limit".to_owned(),
-    };
-    match &evidence.growth {
-        Some(growth) => Some(format!("{growth}; add a `bound` to the model, or try {smaller}")),
-        None => too_large.then(|| format!("try {smaller}")),
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, path::PathBuf};
 
-use crate::{lang::Diagnostic, search::Stop};
+use crate::{lang::Diagnostic, limits::Stop};
 
 /// Why a check could not be made. A violated property is no error.
 #[derive(thiserror::Error)]
@@ -25,6 +25,9 @@ pub enum Error {
     /// A trace is not a run of its own model.
     #[error("the trace has been edited or cut short: {0}")]
     Forged(String),
+    /// A trace shows nothing about the model that it was to be replayed on.
+    #[error("the trace does not apply: {0}. Run a check to see whether the fault is gone")]
+    Inapplicable(String),
     /// A measurement could not be finished within the limits.
     #[error("the search stopped early: {0}")]
     Unfinished(String),
@@ -54,17 +57,5 @@ impl fmt::Debug for Error {
 impl From<Stop> for Error {
     fn from(stop: Stop) -> Self {
         Self::Unfinished(stop.to_string())
-    }
-}
-
-/// Suggests the nearest of `names`, or else lists them.
-pub fn suggestion<'a>(given: &str, names: impl IntoIterator<Item = &'a str>) -> String {
-    let names: Vec<&str> = names.into_iter().collect();
-    let likeness = |name: &&str| {
-        (strsim::jaro_winkler(&given.to_lowercase(), &name.to_lowercase()) * 1000.0) as u32
-    };
-    match names.iter().rev().copied().max_by_key(likeness).filter(|name| likeness(name) > 800) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => format!("there are: {}", names.join(", ")),
     }
 }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use crate::{
-    protocol::{Claim, ClaimKind, Context, Data, Event, Fields, ModelError, Outline, Phase, View},
-    system::{Behaviour, Local, Reaction, decode},
+    protocol::{
+        Claim, ClaimKind, Context, Data, Delivery, Event, Fields, ModelError, Outline, Phase, View,
+    },
+    system::{ErasedProtocol, LocalState, Reaction, decode},
 };
 
-type Test = dyn Fn(&dyn Behaviour, &View<&[u8], &[u8]>) -> bool + Send + Sync;
+type Test = dyn Fn(&dyn ErasedProtocol, &View<&[u8], &[u8]>) -> bool + Send + Sync;
 
 #[derive(Clone)]
 pub struct Invariant {
@@ -16,43 +18,43 @@ pub struct Invariant {
 }
 
 /// Turns stored states and messages into what a closure is shown.
-pub struct Reader<S, M> {
-    state: fn(&dyn Behaviour, &[u8]) -> S,
-    message: fn(&dyn Behaviour, &[u8]) -> M,
+pub struct Decoder<S, M> {
+    state: fn(&dyn ErasedProtocol, &[u8]) -> S,
+    message: fn(&dyn ErasedProtocol, &[u8]) -> M,
 }
 
-impl Reader<Fields, (String, Fields)> {
+impl Decoder<Fields, (String, Fields)> {
     pub fn by_name() -> Self {
         Self {
-            state: |behaviour, bytes| behaviour.variables(bytes),
-            message: |behaviour, bytes| behaviour.message(bytes),
+            state: |protocol, bytes| protocol.variables(bytes),
+            message: |protocol, bytes| protocol.message(bytes),
         }
     }
 }
 
-impl<S: Data, M: Data> Reader<S, M> {
+impl<S: Data, M: Data> Decoder<S, M> {
     pub fn typed() -> Self {
         Self { state: |_, bytes| decode(bytes), message: |_, bytes| decode(bytes) }
     }
 }
 
-impl<S: 'static, M: 'static> Reader<S, M> {
+impl<S: 'static, M: 'static> Decoder<S, M> {
     pub fn invariant(
         &self,
         name: &str,
         holds: impl Fn(&View<S, M>) -> bool + Send + Sync + 'static,
     ) -> Invariant {
         let Self { state, message } = *self;
-        let holds = move |behaviour: &dyn Behaviour, view: &View<&[u8], &[u8]>| {
-            holds(&view.map(|bytes| state(behaviour, bytes), |bytes| message(behaviour, bytes)))
+        let holds = move |protocol: &dyn ErasedProtocol, view: &View<&[u8], &[u8]>| {
+            holds(&view.map(|bytes| state(protocol, bytes), |bytes| message(protocol, bytes)))
         };
         Invariant { name: name.to_owned(), holds: Arc::new(holds) }
     }
 }
 
-/// A behaviour whose first claims are closures, which read everything.
+/// A protocol whose first claims are closures, which read everything.
 pub struct WithInvariants {
-    pub inner: Arc<dyn Behaviour>,
+    pub inner: Arc<dyn ErasedProtocol>,
     pub invariants: Vec<Invariant>,
 }
 
@@ -62,7 +64,7 @@ impl WithInvariants {
     }
 }
 
-impl Behaviour for WithInvariants {
+impl ErasedProtocol for WithInvariants {
     fn outline(&self) -> Outline {
         let mut outline = self.inner.outline();
         let claims = self
@@ -73,11 +75,15 @@ impl Behaviour for WithInvariants {
         outline
     }
 
-    fn blank(&self, claim: usize, local: &Local) -> Result<(Phase, Vec<u8>), ModelError> {
+    fn project(&self, claim: usize, local: &LocalState) -> Result<(Phase, Vec<u8>), ModelError> {
         match self.inner_claim(claim) {
-            Some(claim) => self.inner.blank(claim, local),
+            Some(claim) => self.inner.project(claim, local),
             None => Ok((local.phase, local.variables.clone())),
         }
+    }
+
+    fn delivery(&self, body: &[u8]) -> Delivery {
+        self.inner.delivery(body)
     }
 
     fn reads(&self, claim: usize, body: &[u8]) -> bool {
@@ -91,11 +97,11 @@ impl Behaviour for WithInvariants {
         }
     }
 
-    fn first_values(&self, at: &Context) -> Result<Vec<u8>, ModelError> {
-        self.inner.first_values(at)
+    fn initial_variables(&self, at: &Context) -> Result<Vec<u8>, ModelError> {
+        self.inner.initial_variables(at)
     }
 
-    fn react(&self, at: &Context, event: Event<&[u8]>, after: &Local) -> Reaction {
+    fn react(&self, at: &Context, event: Event<&[u8]>, after: &LocalState) -> Reaction {
         self.inner.react(at, event, after)
     }
 

@@ -1,35 +1,41 @@
 //! One check, from options to result: the library's front door.
 
+mod advice;
 mod catalogue;
 mod conclude;
-mod cost;
+mod costs;
 mod error;
-mod explore;
-mod graph;
 mod invariants;
 mod options;
 mod replay;
 mod result;
+mod resume;
+mod selection;
 mod setup;
+mod stages;
+mod state_graph;
+mod vacuity;
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{panic::AssertUnwindSafe, path::Path, sync::Arc};
 
-pub(crate) use catalogue::{built_in_models, read_text};
-pub use cost::{Costs, Messages};
+pub(crate) use catalogue::{built_in_models, built_in_spelling, read_text};
+pub use costs::{Costs, Messages};
 pub use error::Error;
-pub(crate) use error::suggestion;
-pub use graph::{Arrow, StateGraph, Vertex};
 pub use options::{Options, Search};
 pub use result::{Figure, Finding, Report, Status, Verdict};
+pub use state_graph::{Arrow, StateGraph, Vertex};
 
 use self::{
-    invariants::{Invariant, Reader},
-    setup::{Setup, Subject},
+    invariants::Decoder,
+    setup::{Algorithm, Setup, Subject},
+    stages::{Context, Evidence},
 };
 use crate::{
     lang::Model,
+    limits::{Budget, Limits, Observer, Progress, describe_io_error},
+    property::Property,
     protocol::{Fields, Protocol, Rounds, View},
-    search::{Budget, Observer, Progress, Team},
+    search::{Communicator, Resources},
 };
 
 /// Deep enough for a user's protocol, which may recurse.
@@ -43,28 +49,41 @@ const STACK_BYTES: usize = 8 << 20;
 pub struct Check<S = Fields, M = (String, Fields)> {
     subject: Subject,
     options: Options,
-    invariants: Vec<Invariant>,
-    reader: Reader<S, M>,
+    decoder: Decoder<S, M>,
     observer: Option<Observer>,
-    team: Team,
+    communicator: Communicator,
 }
 
 impl Check {
     /// Checks a `.dmx` model.
     pub fn model(model: Model) -> Self {
-        Self::new(Subject::Model(model), Reader::by_name())
+        Self::new(Algorithm::Model(model), Decoder::by_name())
     }
 
     /// Checks a protocol that is written in Rust. `name` is for its results and traces.
     pub fn protocol<P: Protocol>(name: &str, protocol: P) -> Check<P::State, P::Message> {
-        Check::new(Subject::Rust(name.to_owned(), Arc::new(protocol)), Reader::typed())
+        Check::new(
+            Algorithm::Rust { name: name.to_owned(), protocol: Arc::new(protocol) },
+            Decoder::typed(),
+        )
+    }
+
+    /// The model that the checkpoint in a folder is of.
+    pub(crate) fn saved_model(folder: &Path, limits: &Limits) -> Result<Model, Error> {
+        resume::saved_model(folder, &Budget::new(limits.clone(), None, 0))
     }
 }
 
 impl<S: 'static, M: 'static> Check<S, M> {
-    fn new(subject: Subject, reader: Reader<S, M>) -> Self {
-        let (options, team) = Default::default();
-        Self { subject, options, invariants: Vec::new(), reader, observer: None, team }
+    fn new(algorithm: Algorithm, decoder: Decoder<S, M>) -> Self {
+        let subject = Subject { algorithm, invariants: Vec::new() };
+        Self {
+            subject,
+            options: Options::default(),
+            decoder,
+            observer: None,
+            communicator: Communicator::default(),
+        }
     }
 
     /// Replaces all options.
@@ -105,7 +124,7 @@ impl<S: 'static, M: 'static> Check<S, M> {
         name: &str,
         holds: impl Fn(&View<S, M>) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.invariants.push(self.reader.invariant(name, holds));
+        self.subject.invariants.push(self.decoder.invariant(name, holds));
         self
     }
 
@@ -133,56 +152,76 @@ impl<S: 'static, M: 'static> Check<S, M> {
     }
 
     fn run_with(&self, options: &Options) -> Result<Report, Error> {
-        let (team, setup) = (&self.team, self.prepare(options)?);
+        options.check_consistency(self.communicator.size() > 1)?;
         self.work(|budget| {
-            conclude::report(
-                &setup,
-                explore::explore(&setup, options, budget, team)?,
-                options,
-                budget,
-            )
+            let setup = &self.setup(options, budget)?;
+            let mut evidence = match setup.system(budget)? {
+                Ok(system) => {
+                    let resources = Resources { budget, communicator: &self.communicator };
+                    let context = Context { setup, system, resources };
+                    let mut evidence = stages::gather_evidence(&context)?;
+                    let lacks_endless_rounds = setup.checks(Property::StarvationFreedom)
+                        && setup.scope.rounds != Rounds::Forever;
+                    if lacks_endless_rounds && evidence.coverage.complete {
+                        evidence.obstacle_to_endless_rounds =
+                            advice::obstacle_to_endless_rounds(&context.system, budget);
+                    }
+                    evidence
+                }
+                Err(stop) => Evidence::stopped(stop),
+            };
+            evidence.advice = advice::advise(setup, &evidence, budget);
+            conclude::report(setup, evidence, budget)
         })
     }
 
-    /// Refuses what [`Self::run`] would refuse before it searches.
+    /// Refuses what [`Self::run`] would refuse before it searches, as far as a small part of its
+    /// time limit shows that.
     pub(crate) fn validate(&self) -> Result<(), Error> {
-        self.prepare(&self.options).map(drop)
+        self.options.check_consistency(false)?;
+        let limits = &self.options.limits;
+        prepare_spill_folder(limits)?;
+        let budget = Budget::new(
+            Limits { time: limits.time.map(|time| time / 50), ..limits.clone() },
+            None,
+            0,
+        );
+        match self.setup(&self.options, &budget).and_then(|setup| setup.system(&budget)) {
+            Ok(_) | Err(Error::Unfinished(_)) => Ok(()),
+            Err(refusal) => Err(refusal),
+        }
     }
 
-    /// What the processes of a cluster must have in common to stay in step, by name.
+    /// What the processes of a cluster must have in common to stay in step.
     #[cfg(feature = "cluster")]
-    pub(crate) fn terms(&self) -> Result<crate::cluster::Terms, Error> {
+    pub(crate) fn fingerprint(&self) -> Result<crate::checkpoint::Fingerprint, Error> {
         let options = &self.options;
-        options.are_consistent(true)?;
-        let mut terms = self.setup(options)?.identity(options);
-        let course = [
-            (
-                "version of dmx-check",
-                format!("{}, {} bits", env!("CARGO_PKG_VERSION"), usize::BITS),
-            ),
-            ("`--search`", format!("{:?}", options.search)),
-            ("`--seed`", options.seed.unwrap_or(0).to_string()),
-            ("`--max-states`", format!("{:?}", options.limits.states)),
-            ("use of `--checkpoint`", options.checkpoint.is_some().to_string()),
-            ("use of `--resume`", options.resume.is_some().to_string()),
-        ];
-        terms.extend(course.map(|(name, value)| (name.to_owned(), value)));
-        Ok(terms)
+        options.check_consistency(true)?;
+        let budget = Budget::new(options.limits.clone(), None, 0);
+        let mut fingerprint = self.setup(options, &budget)?.description().fingerprint();
+        fingerprint.add(
+            "version of dmx-check",
+            format!("{}, {} bits", env!("CARGO_PKG_VERSION"), usize::BITS),
+        );
+        fingerprint.add("`--search`", format!("{:?}", options.search));
+        fingerprint.add("`--seed`", options.seed.unwrap_or(0));
+        fingerprint.add("`--max-states`", format!("{:?}", options.limits.states));
+        fingerprint.add("use of `--checkpoint`", options.checkpoint.is_some());
+        fingerprint.add("use of `--resume`", options.resume.is_some());
+        Ok(fingerprint)
     }
 
     /// Makes this check one process's part of a cluster's.
     #[cfg(feature = "cluster")]
-    pub(crate) fn among(self, team: Team) -> Self {
-        Self { team, ..self }
+    pub(crate) fn among(self, communicator: Communicator) -> Self {
+        Self { communicator, ..self }
     }
 
-    fn prepare(&self, options: &Options) -> Result<Setup, Error> {
-        options.are_consistent(self.team.size() > 1)?;
-        self.setup(options)
-    }
-
-    fn setup(&self, options: &Options) -> Result<Setup, Error> {
-        without_panics(|| Setup::new(&self.subject, &self.invariants, options))
+    fn setup(&self, options: &Options, budget: &Budget) -> Result<Setup, Error> {
+        match &options.resume {
+            Some(folder) => resume::setup(&self.subject, options, folder, budget),
+            None => Setup::new(&self.subject, options, None, budget),
+        }
     }
 
     /// Does some work on the check's threads and within its limits.
@@ -190,16 +229,30 @@ impl<S: 'static, M: 'static> Check<S, M> {
         &self,
         work: impl FnOnce(&Budget) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
+        prepare_spill_folder(&self.options.limits)?;
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(self.options.threads.unwrap_or(0))
             .stack_size(STACK_BYTES);
         let pool = pool
             .build()
             .map_err(|error| Error::Options(format!("the threads cannot be started: {error}")))?;
-        let budget = Budget::new(self.options.limits.clone(), self.observer.clone());
-        let budget = budget.reserving(self.team.buffer_bytes());
+        let budget = Budget::new(
+            self.options.limits.clone(),
+            self.observer.clone(),
+            self.communicator.buffer_bytes(),
+        );
         without_panics(|| pool.install(|| work(&budget)))
     }
+}
+
+/// A folder that the user named is tried at once, and not hours later when memory runs out.
+fn prepare_spill_folder(limits: &Limits) -> Result<(), Error> {
+    let Some(folder) = &limits.spill else { return Ok(()) };
+    let probe = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    probe.map(drop).map_err(|error| Error::File {
+        path: folder.clone(),
+        cause: format!("states cannot be spilled there: {}", describe_io_error(&error)),
+    })
 }
 
 fn without_panics<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {

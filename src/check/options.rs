@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::Error;
 use crate::{
+    limits::Limits,
     protocol::{Network, Quorums, Rounds, Tree},
-    search::Limits,
+    trace::Scope,
 };
 
 const MAX_THREADS: usize = 1024;
@@ -59,6 +60,7 @@ pub struct Options {
     /// That interval; by default ten minutes.
     pub checkpoint_every: Option<Duration>,
     /// A folder with a checkpoint to go on from. Saves go there too, unless `checkpoint` is given.
+    /// The checkpoint supplies the scope and the properties that these options leave open.
     pub resume: Option<PathBuf>,
 }
 
@@ -79,12 +81,11 @@ pub enum Search {
 
 impl Options {
     /// Refuses an option that would have no effect.
-    pub(super) fn are_consistent(&self, clustered: bool) -> Result<(), Error> {
+    pub(super) fn check_consistency(&self, clustered: bool) -> Result<(), Error> {
         let by_levels = matches!(self.search, Search::Auto | Search::Bfs);
         let saves = self.checkpoint.is_some() || self.resume.is_some();
-        let spills = self.limits.spill.is_some() || self.limits.disk.is_some_and(|bytes| bytes > 0);
-        let walks =
-            self.search == Search::Random || self.search == Search::Auto && !self.keep_going;
+        let spills = self.asks_for_disk();
+        let walks = matches!(self.search, Search::Auto | Search::Random);
         let refusals = [
             (
                 self.threads.is_some_and(|threads| !(1..=MAX_THREADS).contains(&threads)),
@@ -94,6 +95,14 @@ impl Options {
             (
                 self.seed.is_some() && !walks,
                 "`--seed` has no effect, because this search takes no random walk",
+            ),
+            (
+                self.no_reduce && self.search == Search::Random,
+                "`--no-reduce` has no effect, because random walks store no state",
+            ),
+            (
+                self.all_overtakes && self.search == Search::Random,
+                "`--all-overtakes` has no effect, because random walks find no worst case",
             ),
             (saves && !by_levels, "only a breadth-first search has checkpoints"),
             (spills && !by_levels, "only a breadth-first search spills to disk"),
@@ -107,37 +116,85 @@ impl Options {
                 "`--spill` has no effect with `--max-disk 0`",
             ),
         ];
-        refuse_any(refusals)?;
-        match &self.limits.spill {
-            Some(folder) => std::fs::create_dir_all(folder)
-                .and_then(|()| tempfile::tempfile_in(folder).map(drop))
-                .map_err(|error| Error::File {
-                    path: folder.clone(),
-                    cause: format!("states cannot be spilled there: {}", error.kind()),
-                }),
-            None => Ok(()),
-        }
+        refuse_any(refusals)
     }
 
-    /// Refuses the options that only a check has a use for, on behalf of another `command`.
-    pub(super) fn are_only_a_scope(&self, command: &str) -> Result<(), Error> {
-        let given = [
-            (self.max_wait.is_some(), "max-wait"),
-            (!self.check.is_empty(), "check"),
+    pub(super) fn asks_for_disk(&self) -> bool {
+        self.limits.spill.is_some() || self.limits.disk.is_some_and(|bytes| bytes > 0)
+    }
+
+    /// Each option that only a check has a use for, with whether it is given.
+    fn search_options(&self) -> [(bool, &'static str); 7] {
+        [
             (self.keep_going, "keep-going"),
             (self.all_overtakes, "all-overtakes"),
             (self.search != Search::Auto, "search"),
             (self.seed.is_some(), "seed"),
             (self.checkpoint.is_some(), "checkpoint"),
+            (self.checkpoint_every.is_some(), "checkpoint-every"),
             (self.resume.is_some(), "resume"),
+        ]
+    }
+
+    /// Refuses the options that have no effect on `cost` or `graph`.
+    pub(super) fn check_for_measuring(&self, command: &str) -> Result<(), Error> {
+        let properties = [(self.max_wait.is_some(), "max-wait"), (!self.check.is_empty(), "check")];
+        refuse_for(command, self.search_options().into_iter().chain(properties))?;
+        self.check_consistency(false)
+    }
+
+    /// Refuses the options that have no effect on a replay of a trace of this property.
+    pub(super) fn check_for_replay(&self, property: &str) -> Result<(), Error> {
+        let others = [
+            (!self.check.is_empty() && !self.check.iter().any(|name| name == property), "check"),
+            (self.threads.is_some_and(|threads| threads != 1), "threads"),
+            (self.no_reduce, "no-reduce"),
+            (self.limits.states.is_some(), "max-states"),
+            (self.limits.spill.is_some(), "spill"),
+            (self.asks_for_disk(), "max-disk"),
         ];
-        refuse_any(
-            given.map(|(given, name)| (given, format!("`--{name}` does not apply to `{command}`"))),
-        )?;
-        self.are_consistent(false)
+        refuse_for("replay", self.search_options().into_iter().chain(others))
+    }
+
+    /// These options, with a scope's value for each that they leave open.
+    pub(super) fn within(&self, scope: &Scope) -> Self {
+        let or = |given: u8, inherited: u8| if given == 0 { inherited } else { given };
+        let is_open =
+            |(name, _): &&(String, String)| self.set.iter().all(|(given, _)| given != name);
+        // Quorums and parents are listed for one number of nodes, and serve no other.
+        let nodes = self.nodes.unwrap_or(scope.nodes);
+        let (quorums, tree) = if nodes == scope.nodes {
+            (scope.quorums.clone(), scope.tree.clone())
+        } else {
+            (None, None)
+        };
+        Self {
+            nodes: Some(nodes),
+            rounds: self.rounds.or(Some(scope.rounds)),
+            network: self.network.or(Some(scope.network)),
+            max_wait: self.max_wait.or(Some(scope.max_wait)),
+            set: self.set.iter().chain(scope.set.iter().filter(is_open)).cloned().collect(),
+            quorums: self.quorums.clone().or(quorums.map(Quorums::Given)),
+            tree: self.tree.clone().or(tree.map(Tree::Given)),
+            loss: or(self.loss, scope.loss),
+            duplicate: or(self.duplicate, scope.duplicate),
+            crash: or(self.crash, scope.crash),
+            restart: or(self.restart, scope.restart),
+            ..self.clone()
+        }
     }
 }
 
+fn refuse_for<'a>(
+    command: &str,
+    options: impl Iterator<Item = (bool, &'a str)>,
+) -> Result<(), Error> {
+    refuse_any(
+        options.map(|(given, name)| (given, format!("`--{name}` does not apply to `{command}`"))),
+    )
+}
+
+/// Refuses with the first cause that applies.
 pub fn refuse_any(refusals: impl IntoIterator<Item = (bool, impl ToString)>) -> Result<(), Error> {
     refusals
         .into_iter()

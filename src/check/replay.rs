@@ -3,35 +3,33 @@
 use super::{
     Check, Error, Options,
     setup::{Setup, Subject},
-    without_panics,
 };
 use crate::{
     lang::Model,
-    protocol::{Quorums, Tree},
-    trace::{self, Charge, Replay, Trace},
+    limits::Budget,
+    trace::{self, Replay, ReplayError, Trace},
 };
 
 impl Trace {
     /// The model inside the trace.
     pub fn model(&self) -> Result<Model, Error> {
         let name = &self.model.name;
-        let missing = || {
+        let in_rust = || {
             Error::Options(format!(
                 "{name} is written in Rust, so only the library can replay its trace"
             ))
         };
-        Ok(Model::parse(
-            name,
-            &format!("the trace's copy of {name}"),
-            self.model.text.as_ref().ok_or_else(missing)?,
-        )?)
+        let text = self.model.text.as_ref().ok_or_else(in_rust)?;
+        Ok(Model::parse(name, &format!("the trace's copy of {name}"), text)?)
     }
 }
 
 impl<S: 'static, M: 'static> Check<S, M> {
-    /// Follows a trace's steps on this algorithm, in the trace's scope instead of this check's.
+    /// Follows a trace's steps on this algorithm, in the trace's scope.
     ///
-    /// A trace that holds its model is first verified on that, so an edited one is an error.
+    /// A trace that holds its model is first verified on that, so an edited one is an error. So is
+    /// a trace that does not apply to this algorithm, and an option that is not the trace's own.
+    /// The limits on time and memory apply.
     ///
     /// ```
     /// # use dmx_check::{Check, Model};
@@ -41,38 +39,73 @@ impl<S: 'static, M: 'static> Check<S, M> {
     /// # Ok::<(), dmx_check::Error>(())
     /// ```
     pub fn replay(&self, trace: &Trace) -> Result<Replay, Error> {
-        let scope = &trace.scope;
-        let options = Options {
-            nodes: Some(scope.nodes),
-            rounds: Some(scope.rounds),
-            network: Some(scope.network),
-            set: scope.set.clone(),
-            quorums: scope.quorums.clone().map(Quorums::Given),
-            tree: scope.tree.clone().map(Tree::Given),
-            loss: scope.loss,
-            duplicate: scope.duplicate,
-            crash: scope.crash,
-            restart: scope.restart,
-            check: vec![trace.property.clone()],
-            ..Options::default()
-        };
-        without_panics(|| {
+        self.options.check_for_replay(&trace.property)?;
+        self.work(|budget| {
             if trace.model.text.is_some() {
-                let own = Setup::new(&Subject::Model(trace.model()?), &self.invariants, &options)?;
-                if own.scope.params != scope.params {
-                    return Err(Error::Forged("its parameters are not its model's".to_owned()));
-                }
-                trace::is_genuine(
-                    Charge { max_wait: scope.max_wait, ..own.charge(own.named[0]) },
-                    trace,
-                )
-                .map_err(Error::Forged)?;
+                verify(&self.subject.with_model(trace.model()?), trace, budget)?;
             }
-            let setup = self.setup(&options)?;
+            let setup = in_scope_of(trace, &self.subject, &Options::default(), budget).map_err(
+                |error| match error {
+                    Error::Options(cause) => Error::Inapplicable(cause),
+                    other => other,
+                },
+            )?;
+            let asked = in_scope_of(trace, &self.subject, &self.options, budget)?;
+            if let Some(name) = asked
+                .description()
+                .fingerprint()
+                .first_difference(&setup.description().fingerprint())
+            {
+                return Err(Error::Options(format!(
+                    "a replay runs in the trace's scope, and the check's {name} differs from it"
+                )));
+            }
+            let system = setup.system(budget)??;
+            let kinds = self.subject.model().map(|model| {
+                Vec::from_iter(model.message_kinds().iter().map(|kind| kind.name.clone()))
+            });
             Ok(trace::follow(
-                Charge { max_wait: scope.max_wait, ..setup.charge(setup.named[0]) },
+                setup.property_check(&system, setup.selection.named[0], budget),
                 trace,
-            ))
+                kinds.as_deref(),
+            )?)
         })
+    }
+}
+
+fn in_scope_of(
+    trace: &Trace,
+    subject: &Subject,
+    options: &Options,
+    budget: &Budget,
+) -> Result<Setup, Error> {
+    let scope = &trace.scope;
+    // The bound is part of every trace's scope, whether or not its property reads it.
+    let max_wait = options.max_wait.filter(|&max_wait| max_wait != scope.max_wait);
+    Setup::new(
+        subject,
+        &Options { check: vec![trace.property.clone()], max_wait, ..options.clone() },
+        Some(scope),
+        budget,
+    )
+}
+
+/// Refuses a trace that is not a run of the model inside it.
+fn verify(own: &Subject, trace: &Trace, budget: &Budget) -> Result<(), Error> {
+    let setup = in_scope_of(trace, own, &Options::default(), budget)?;
+    if setup.scope.params != trace.scope.params {
+        return Err(Error::Forged("its parameters are not its model's".to_owned()));
+    }
+    let system = setup.system(budget)??;
+    Ok(trace::verify(setup.property_check(&system, setup.selection.named[0], budget), trace)?)
+}
+
+impl From<ReplayError> for Error {
+    fn from(error: ReplayError) -> Self {
+        match error {
+            ReplayError::Forged(cause) => Self::Forged(cause),
+            ReplayError::Inapplicable(cause) => Self::Inapplicable(cause),
+            ReplayError::Stopped(stop) => stop.into(),
+        }
     }
 }

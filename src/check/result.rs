@@ -8,9 +8,10 @@ use serde::{Serialize, Serializer};
 
 use super::Search;
 use crate::{
+    lang::Warning,
     property::Amount,
     protocol::Node,
-    trace::{Scope, Trace},
+    trace::{Scope, SpilledTrace, Trace},
 };
 
 /// The result of a check.
@@ -40,7 +41,7 @@ pub struct Report {
     pub properties: IndexMap<String, Finding>,
     /// How it searched.
     pub search: Search,
-    /// Everything that all its searches stored together, with the copies of states that watch a wait.
+    /// Everything that all its searches stored together, with the copies of states that carry a monitor.
     pub stored: u64,
     /// The kinds of message that were proven to commute, and were delivered first.
     pub reduced: Vec<String>,
@@ -50,6 +51,12 @@ pub struct Report {
     pub unchecked: Vec<String>,
     /// After a complete search, the handlers and actions that never ran.
     pub never_ran: Vec<String>,
+    /// After a complete search, each kind of fault that the scope allows and that never strikes,
+    /// with the reason. A check that has one does not pass.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub faults_not_exercised: IndexMap<String, String>,
+    /// What is legal in the model and is almost surely a mistake.
+    pub warnings: Vec<Warning>,
     /// The first two nodes whose quorums have no member in common.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disjoint_quorums: Option<(Node, Node)>,
@@ -61,7 +68,7 @@ pub struct Report {
     /// Why it stopped early, unless a violation stopped it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped: Option<String>,
-    /// What to try next, after a limit.
+    /// What to try next, after a limit or an empty pass.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub advice: Option<String>,
 }
@@ -74,7 +81,7 @@ pub enum Verdict {
     Holds,
     /// Some property is violated.
     Violated,
-    /// Nothing was found, but something is undecided.
+    /// Nothing was found, but something is undecided or was not put to the test.
     Inconclusive,
 }
 
@@ -116,9 +123,27 @@ pub struct Finding {
     /// The same when every entry counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub all_overtakes: Option<Figure>,
-    /// The counterexample itself.
+    /// The counterexample itself, unless `reason` names a limit that it did not fit.
     #[serde(skip)]
     pub counterexample: Option<Trace>,
+    #[serde(skip)]
+    pub(crate) spilled_trace: Option<SpilledTrace>,
+}
+
+impl Finding {
+    pub(super) fn new(status: Status, reason: Option<String>) -> Self {
+        Self {
+            status,
+            reason,
+            steps: None,
+            shortest: None,
+            trace: None,
+            overtakes: None,
+            all_overtakes: None,
+            counterexample: None,
+            spilled_trace: None,
+        }
+    }
 }
 
 /// A measured worst case.

@@ -6,11 +6,11 @@ use std::{
 };
 
 use bytesize::ByteSize;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
-use super::{cluster::ClusterArgs, files, terminal};
+use super::{names, signals};
 use crate::{
-    Error, Limits, Options, Search,
+    Error, Limits, Options, Search, checkpoint,
     protocol::{Network, Quorums, Rounds, Tree},
 };
 
@@ -36,7 +36,7 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
     /// A built-in model, or the path of a .dmx file
-    #[arg(required = true)]
+    #[arg(required_unless_present = "resume")]
     pub model: Option<String>,
     #[command(flatten)]
     pub check: CheckArgs,
@@ -55,7 +55,7 @@ pub enum Command {
         /// The file to write; it must not exist
         file: PathBuf,
         /// The model to copy
-        #[arg(long, value_name = "MODEL", default_value = "central")]
+        #[arg(long, value_name = "MODEL", default_value = "builtin:central")]
         from: String,
     },
     /// Measure messages per entry and synchronisation delay
@@ -144,41 +144,17 @@ pub struct ScopeArgs {
     tree: Option<String>,
 
     /// At most K messages are lost
-    #[arg(
-        long,
-        value_name = "K",
-        default_value_t,
-        hide_default_value = true,
-        help_heading = "Faults"
-    )]
-    loss: u8,
+    #[arg(long, value_name = "K", help_heading = "Faults")]
+    loss: Option<u8>,
     /// At most K messages are duplicated
-    #[arg(
-        long,
-        value_name = "K",
-        default_value_t,
-        hide_default_value = true,
-        help_heading = "Faults"
-    )]
-    duplicate: u8,
+    #[arg(long, value_name = "K", help_heading = "Faults")]
+    duplicate: Option<u8>,
     /// At most K nodes crash
-    #[arg(
-        long,
-        value_name = "K",
-        default_value_t,
-        hide_default_value = true,
-        help_heading = "Faults"
-    )]
-    crash: u8,
+    #[arg(long, value_name = "K", help_heading = "Faults")]
+    crash: Option<u8>,
     /// At most K restarts happen
-    #[arg(
-        long,
-        value_name = "K",
-        default_value_t,
-        hide_default_value = true,
-        help_heading = "Faults"
-    )]
-    restart: u8,
+    #[arg(long, value_name = "K", help_heading = "Faults")]
+    restart: Option<u8>,
 
     /// Threads to use [default: all cores]
     #[arg(long, value_name = "T", help_heading = "Search")]
@@ -236,9 +212,38 @@ pub struct CheckArgs {
     /// That interval [default: 10m]
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, help_heading = "Long runs")]
     checkpoint_every: Option<Duration>,
-    /// Go on from the checkpoint here; give the same model and scope
+    /// Go on from the checkpoint here, with its model and scope
     #[arg(long, value_name = "DIR", help_heading = "Long runs")]
     resume: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster", group = ArgGroup::new("cluster"))]
+pub struct ClusterArgs {
+    /// Be one process of a cluster; the file has a HOST:PORT line for each
+    #[arg(long, value_name = "FILE", group = "cluster", requires = "process")]
+    pub hosts: Option<PathBuf>,
+    /// Which of them this is, from 0; process 0 prints the result
+    #[arg(long, value_name = "I", requires = "hosts", conflicts_with = "processes")]
+    pub process: Option<usize>,
+    /// The secret that they share [default: $DMX_CHECK_SECRET]
+    #[arg(long, value_name = "FILE", requires = "hosts", conflicts_with = "processes")]
+    pub secret_file: Option<PathBuf>,
+    /// Run a whole cluster on this machine, of 1 to 16 processes
+    #[arg(long, value_name = "P", group = "cluster")]
+    pub processes: Option<usize>,
+    /// How long to wait for a process that has not started or is silent [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, requires = "cluster")]
+    pub patience: Option<Duration>,
+    /// This process was started by `--processes`
+    #[arg(long, hide = true, requires = "processes")]
+    pub spawned: bool,
+}
+
+impl ClusterArgs {
+    pub fn are_given(&self) -> bool {
+        self.hosts.is_some() || self.processes.is_some()
+    }
 }
 
 #[derive(Args)]
@@ -275,12 +280,12 @@ impl ScopeArgs {
         ];
         let trees = [("binary", Tree::Binary), ("line", Tree::Line), ("star", Tree::Star)];
         let quorums = self.quorums.as_ref().map(|given| {
-            files::topology(given, folder, &quorums, "a list of lists of nodes", Quorums::Given)
+            names::topology(given, folder, &quorums, "a list of lists of nodes", Quorums::Given)
         });
         let tree = self
             .tree
             .as_ref()
-            .map(|given| files::topology(given, folder, &trees, "a list of parents", Tree::Given));
+            .map(|given| names::topology(given, folder, &trees, "a list of parents", Tree::Given));
         Ok(Options {
             nodes: self.nodes,
             rounds: self.rounds,
@@ -288,10 +293,10 @@ impl ScopeArgs {
             set: self.set.clone(),
             quorums: quorums.transpose()?,
             tree: tree.transpose()?,
-            loss: self.loss,
-            duplicate: self.duplicate,
-            crash: self.crash,
-            restart: self.restart,
+            loss: self.loss.unwrap_or(0),
+            duplicate: self.duplicate.unwrap_or(0),
+            crash: self.crash.unwrap_or(0),
+            restart: self.restart.unwrap_or(0),
             threads: self.threads,
             no_reduce: self.no_reduce,
             limits: Limits {
@@ -300,7 +305,7 @@ impl ScopeArgs {
                 states: self.max_states,
                 disk: self.max_disk.map(|size| size.0),
                 spill: self.spill.as_ref().map(|path| folder.join(path)),
-                interrupt: terminal::interrupt(),
+                interrupt: signals::interrupt(),
             },
             ..Options::default()
         })
@@ -310,6 +315,7 @@ impl ScopeArgs {
 impl CheckArgs {
     /// Paths are taken from `folder`.
     pub fn options(&self, folder: &Path) -> Result<Options, Error> {
+        self.refuse_overruled_zeros(folder)?;
         Ok(Options {
             check: self.check.iter().map(|name| name.trim().to_owned()).collect(),
             max_wait: self.max_wait,
@@ -327,5 +333,27 @@ impl CheckArgs {
             resume: self.resume.as_ref().map(|path| folder.join(path)),
             ..self.scope.options(folder)?
         })
+    }
+
+    /// `Options` cannot tell `--loss 0` from no `--loss`, which a checkpoint would fill in.
+    fn refuse_overruled_zeros(&self, folder: &Path) -> Result<(), Error> {
+        let Some(Ok(saved)) =
+            self.resume.as_ref().map(|path| checkpoint::describe(&folder.join(path)))
+        else {
+            return Ok(());
+        };
+        let (given, saved) = (&self.scope, saved.scope);
+        let faults = [
+            ("loss", given.loss, saved.loss),
+            ("duplicate", given.duplicate, saved.duplicate),
+            ("crash", given.crash, saved.crash),
+            ("restart", given.restart, saved.restart),
+        ];
+        match faults.into_iter().find(|&(_, given, saved)| given == Some(0) && saved > 0) {
+            Some((name, ..)) => Err(Error::Options(format!(
+                "the checkpoint is of another check: its scope (`{name}`) differs"
+            ))),
+            None => Ok(()),
+        }
     }
 }

@@ -1,58 +1,57 @@
 //! The commands that explore a model: a check, `cost` and `graph`.
 
-use std::path::Path;
+use std::{path::Path, time::Instant};
 
 use super::{
-    Exit,
-    args::{CheckArgs, OutputArgs, ScopeArgs},
-    cluster::{self, ClusterArgs},
-    files, terminal,
+    args::{CheckArgs, ClusterArgs, OutputArgs, ScopeArgs},
+    exit::Exit,
+    names,
+    output::present,
+    terminal,
 };
-use crate::{Check, Costs, Error, Report, report};
+use crate::{Check, Costs, Error, Options, report};
 
+/// Without a `model`, it is that of the checkpoint.
 pub fn check(
-    model: &str,
+    model: Option<&str>,
     args: &CheckArgs,
     cluster: &ClusterArgs,
     output: &OutputArgs,
 ) -> Result<Exit, Error> {
     let here = Path::new("");
-    let (model, options) = (files::model(model, here)?, args.options(here)?);
+    let options = args.options(here)?;
+    let model = match model {
+        Some(name) => names::model(name, here)?,
+        None => Check::saved_model(
+            options.resume.as_ref().expect("clap requires one of the two"),
+            &options.limits,
+        )?,
+    };
     if cluster.are_given() {
-        return cluster::check(model, options, cluster, output);
+        #[cfg(feature = "cluster")]
+        return super::cluster::check(model, options, cluster, output);
+        #[cfg(not(feature = "cluster"))]
+        return Err(Error::options(
+            "this build cannot run as a cluster; build it with `cargo install --path . --features cluster`",
+        ));
     }
     present(terminal::with_progress(Check::model(model).with(options), Check::run)?, output)
 }
 
-/// Writes a report's traces and prints it.
-pub fn present(mut report: Report, output: &OutputArgs) -> Result<Exit, Error> {
-    files::save_traces(&mut report, &output.out);
-    let printed = if output.json {
-        terminal::print_json(&report)
-    } else {
-        terminal::print(&report::summary(&report))
-    };
-    match (printed, report.verdict.into()) {
-        // A violation stands even if it cannot be shown.
-        (Err(error), Exit::Violated) => {
-            terminal::complain(&error);
-            Ok(Exit::Violated)
-        }
-        (printed, exit) => printed.map(|()| exit),
-    }
-}
-
-pub fn cost(models: &[String], scope: &ScopeArgs, json: bool) -> Result<Exit, Error> {
-    let here = Path::new("");
+pub fn cost(names: &[String], scope: &ScopeArgs, json: bool) -> Result<Exit, Error> {
+    let (here, started) = (Path::new(""), Instant::now());
     let options = scope.options(here)?;
     let models: Vec<_> =
-        models.iter().map(|name| files::model(name, here)).collect::<Result<_, _>>()?;
+        names.iter().map(|name| names::model(name, here)).collect::<Result<_, _>>()?;
     let (mut costs, mut exit) = (Vec::<Costs>::new(), Exit::Holds);
-    for model in &models {
-        match terminal::with_progress(
-            Check::model(model.clone()).with(options.clone()),
-            Check::costs,
-        ) {
+    for (index, model) in models.iter().enumerate() {
+        terminal::warn(model);
+        // The time limit is for the whole table. A slow model leaves a little for those after it.
+        let left = options.limits.time.map(|limit| limit.saturating_sub(started.elapsed()));
+        let mut own: Options = options.clone();
+        own.limits.time =
+            left.map(|left| if index + 1 < models.len() { left / 10 * 9 } else { left });
+        match terminal::with_progress(Check::model(model.clone()).with(own), Check::costs) {
             Ok(measured) => costs.push(measured),
             // The other rows of the table are still worth having.
             Err(Error::Unfinished(cause)) => {
@@ -69,13 +68,16 @@ pub fn cost(models: &[String], scope: &ScopeArgs, json: bool) -> Result<Exit, Er
         [] => Ok(()),
         [one] if json && models.len() == 1 => terminal::print_json(one),
         _ if json => terminal::print_json(&costs),
-        _ => terminal::print(&report::cost_table(&costs)),
+        _ => terminal::print(report::cost_table(&costs)),
     }?;
     Ok(exit)
 }
 
 pub fn graph(model: &str, scope: &ScopeArgs) -> Result<Exit, Error> {
     let here = Path::new("");
-    let graph = Check::model(files::model(model, here)?).with(scope.options(here)?).graph()?;
-    terminal::print(&report::dot(&graph)).map(|()| Exit::Holds)
+    let model = names::model(model, here)?;
+    terminal::warn(&model);
+    let graph =
+        terminal::with_progress(Check::model(model).with(scope.options(here)?), Check::graph)?;
+    terminal::print(report::dot(&graph)).map(|()| Exit::Holds)
 }

@@ -2,9 +2,14 @@
 
 mod args;
 mod check;
+#[cfg(feature = "cluster")]
 mod cluster;
+mod exit;
 mod files;
 mod models;
+mod names;
+mod output;
+mod signals;
 mod suite;
 mod terminal;
 mod traces;
@@ -12,51 +17,25 @@ mod traces;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use serde::{Deserialize, Serialize};
 
-use self::args::{Cli, Command};
-use crate::{Error, Verdict};
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-enum Exit {
-    Holds = 0,
-    Violated = 1,
-    Refused = 2,
-    Inconclusive = 3,
-}
-
-impl From<Verdict> for Exit {
-    fn from(verdict: Verdict) -> Self {
-        match verdict {
-            Verdict::Holds => Self::Holds,
-            Verdict::Violated => Self::Violated,
-            Verdict::Inconclusive => Self::Inconclusive,
-        }
-    }
-}
-
-impl From<&Error> for Exit {
-    fn from(error: &Error) -> Self {
-        if matches!(error, Error::Unfinished(_)) { Self::Inconclusive } else { Self::Refused }
-    }
-}
+use self::{
+    args::{Cli, Command},
+    exit::Exit,
+};
+use crate::Error;
 
 pub fn main() -> ExitCode {
     let exit = run(Cli::parse()).unwrap_or_else(|error| {
         terminal::complain(&error);
         Exit::from(&error)
     });
+    signals::die_if_received();
     ExitCode::from(exit as u8)
 }
 
 fn run(cli: Cli) -> Result<Exit, Error> {
     match cli.command {
-        None => check::check(
-            &cli.model.expect("clap requires it"),
-            &cli.check,
-            &cli.cluster,
-            &cli.output,
-        ),
+        None => check::check(cli.model.as_deref(), &cli.check, &cli.cluster, &cli.output),
         Some(Command::List) => models::list(),
         Some(Command::New { file, from }) => models::new(&file, &from),
         Some(Command::Cost { models, scope, json }) => check::cost(&models, &scope, json),
@@ -74,7 +53,7 @@ fn run(cli: Cli) -> Result<Exit, Error> {
                 env!("CARGO_PKG_NAME"),
                 &mut script,
             );
-            terminal::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Holds)
+            terminal::print(String::from_utf8_lossy(&script)).map(|()| Exit::Holds)
         }
     }
 }

@@ -1,8 +1,8 @@
-//! Standard output and error, the progress line and Ctrl-C.
+//! Standard output and error, and the progress line.
 
 use std::{
-    io::{ErrorKind, Write},
-    sync::{Arc, LazyLock, atomic::AtomicBool},
+    fmt::Display,
+    io::{BufWriter, ErrorKind, Write},
     time::Duration,
 };
 
@@ -11,26 +11,27 @@ use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 use serde::Serialize;
-use signal_hook::{consts, flag};
 
+use super::signals;
 use crate::{
-    Check, Error,
+    Check, Error, Model,
+    limits::describe_io_error,
     report::{ascii, printable},
 };
 
 /// Styles are dropped unless it goes to a terminal. A reader that has left is no error.
-pub fn print(text: &str) -> Result<(), Error> {
-    let mut out = anstream::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+pub fn print(text: impl Display) -> Result<(), Error> {
+    let mut out = BufWriter::new(anstream::stdout().lock());
+    match write!(out, "{text}").and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::File { path: "standard output".into(), cause: error.to_string() })
+            Err(Error::File { path: "standard output".into(), cause: describe_io_error(&error) })
         }
         _ => Ok(()),
     }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<(), Error> {
-    print(&(ascii(&serde_json::to_string_pretty(value).expect("plain data serialises")) + "\n"))
+    print(ascii(&serde_json::to_string_pretty(value).expect("plain data serialises")) + "\n")
 }
 
 pub fn complain(error: &Error) {
@@ -41,20 +42,17 @@ pub fn complain(error: &Error) {
     let _ = writeln!(anstream::stderr(), "{red}error{red:#}: {text}");
 }
 
-/// The flag that Ctrl-C and a request to terminate set.
-pub fn interrupt() -> Arc<AtomicBool> {
-    static FLAG: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
-        let interrupted = Arc::<AtomicBool>::default();
-        #[cfg(unix)]
-        let signals = [consts::SIGINT, consts::SIGTERM, consts::SIGHUP];
-        #[cfg(not(unix))]
-        let signals = [consts::SIGINT, consts::SIGTERM];
-        for signal in signals {
-            flag::register(signal, interrupted.clone()).expect("these signals can be caught");
-        }
-        interrupted
-    });
-    FLAG.clone()
+/// Shows a model's warnings, for a command whose output has no place for them.
+pub fn warn(model: &Model) {
+    let yellow = AnsiColor::Yellow.on_default().bold();
+    for warning in model.warnings() {
+        let text = format!("{}, line {}: {}", model.name(), warning.line, warning.message);
+        let _ = writeln!(anstream::stderr(), "{yellow}warning{yellow:#}: {}", printable(&text));
+    }
+}
+
+pub fn without_progress<T>(check: Check, work: impl FnOnce(&Check) -> T) -> T {
+    work(&check.on_progress(|_| signals::heed_a_second()))
 }
 
 /// Runs `work` on a check with a progress line, if standard error is a terminal.
@@ -64,10 +62,11 @@ pub fn with_progress<T>(check: Check, work: impl FnOnce(&Check) -> T) -> T {
             .expect("a valid template");
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
     if bar.is_hidden() {
-        return work(&check);
+        return without_progress(check, work);
     }
     let shown = bar.clone();
     let result = work(&check.on_progress(move |progress| {
+        signals::heed_a_second();
         if shown.elapsed() > Duration::from_millis(200) {
             shown.set_prefix(progress.stage);
             shown.set_message(format!("depth {}, {}", progress.depth, ByteSize(progress.memory)));

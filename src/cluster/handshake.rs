@@ -5,7 +5,6 @@
 //! then do they tell each other who they are and what they check.
 
 use std::{
-    collections::BTreeMap,
     io::{self, Read, Write},
     net::TcpStream,
 };
@@ -14,6 +13,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
+use crate::checkpoint::Fingerprint;
+
 const CALLER: &[u8; 16] = b"dmx-check caller";
 const CALLED: &[u8; 16] = b"dmx-check called";
 /// What a caller is sent in place of a proof, if its own was wrong.
@@ -21,19 +22,18 @@ const REFUSAL: [u8; 32] = [0; 32];
 /// Room for a model's text, escaped.
 const MAX_INTRODUCTION: u64 = 64 << 20;
 
-/// What all processes must have in common, by name.
-pub type Terms = BTreeMap<String, String>;
-
 /// What a process says of itself. It is sent as JSON, which any other version can read.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Member {
     pub index: usize,
     pub size: usize,
-    pub terms: Terms,
+    /// All processes must have the same.
+    #[serde(rename = "terms")]
+    pub fingerprint: Fingerprint,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum HandshakeError {
     #[error("it has another secret")]
     Secret,
     #[error("it is not a dmx-check process")]
@@ -42,21 +42,25 @@ pub enum Failure {
     Io(#[from] io::Error),
 }
 
-pub fn call(mut socket: &TcpStream, secret: &str, own: &Member) -> Result<Member, Failure> {
+pub fn call(mut socket: &TcpStream, secret: &str, own: &Member) -> Result<Member, HandshakeError> {
     let (caller, called) = greet(socket, CALLER, CALLED)?;
     let proof = |role| proof(secret, role, caller, called);
     socket.write_all(&proof(CALLER).finalize().into_bytes())?;
-    proof(CALLED).verify_slice(&read::<32>(socket)?).map_err(|_| Failure::Secret)?;
+    proof(CALLED).verify_slice(&read::<32>(socket)?).map_err(|_| HandshakeError::Secret)?;
     introduce(socket, own)?;
     Ok(hear(socket)?)
 }
 
-pub fn answer(mut socket: &TcpStream, secret: &str, own: &Member) -> Result<Member, Failure> {
+pub fn answer(
+    mut socket: &TcpStream,
+    secret: &str,
+    own: &Member,
+) -> Result<Member, HandshakeError> {
     let (called, caller) = greet(socket, CALLED, CALLER)?;
     let proof = |role| proof(secret, role, caller, called);
     if proof(CALLER).verify_slice(&read::<32>(socket)?).is_err() {
         socket.write_all(&REFUSAL)?;
-        return Err(Failure::Secret);
+        return Err(HandshakeError::Secret);
     }
     socket.write_all(&proof(CALLED).finalize().into_bytes())?;
     let other = hear(socket)?;
@@ -67,12 +71,16 @@ pub fn answer(mut socket: &TcpStream, secret: &str, own: &Member) -> Result<Memb
 type Nonce = [u8; 32];
 
 /// Gives this side's nonce and the other's.
-fn greet(mut socket: &TcpStream, own: &[u8], other: &[u8; 16]) -> Result<(Nonce, Nonce), Failure> {
+fn greet(
+    mut socket: &TcpStream,
+    own: &[u8],
+    other: &[u8; 16],
+) -> Result<(Nonce, Nonce), HandshakeError> {
     let mut nonce = Nonce::default();
     getrandom::fill(&mut nonce).map_err(|error| io::Error::other(error.to_string()))?;
     socket.write_all(&[own, &nonce].concat())?;
     if read(socket)? != *other {
-        return Err(Failure::Stranger);
+        return Err(HandshakeError::Stranger);
     }
     Ok((nonce, read(socket)?))
 }

@@ -1,5 +1,5 @@
 //! A whole cluster on this machine. The first process starts the others: each tells it through a
-//! pipe which free port it has taken, and is sent its [`Orders`].
+//! pipe which free port it has taken, and is sent its [`ChildConfig`].
 
 use std::{
     env,
@@ -13,7 +13,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Options, search::machine};
+use crate::{Options, limits::machine};
 
 /// Each has two threads for every other, and all share this machine.
 pub const MAX_LOCAL: usize = 16;
@@ -22,27 +22,27 @@ const ANY_PORT: &str = "127.0.0.1:0";
 const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Orders {
+pub struct ChildConfig {
     pub index: usize,
     pub addresses: Vec<String>,
     pub secret: String,
-    pub share: Share,
+    pub share: ResourceShare,
 }
 
 /// One process's part of what a check may use by default.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Share {
+pub struct ResourceShare {
     memory: u64,
     disk: u64,
     threads: usize,
 }
 
-impl Share {
+impl ResourceShare {
     fn new(options: &Options, size: usize) -> Self {
         let spill = options.limits.spill.clone().unwrap_or_else(machine::spill_folder);
         Self {
-            memory: machine::free_memory() / 10 * 9 / size as u64,
-            disk: (machine::free_disk(&spill) / 2 / size as u64).max(1),
+            memory: machine::default_memory() / size as u64,
+            disk: (machine::default_disk(&spill) / size as u64).max(1),
             threads: (thread::available_parallelism().map_or(1, usize::from) / size).max(1),
         }
     }
@@ -66,8 +66,8 @@ impl Children {
         size: usize,
         flag: &str,
         options: &Options,
-    ) -> io::Result<(TcpListener, Orders)> {
-        let (listener, share) = (TcpListener::bind(ANY_PORT)?, Share::new(options, size));
+    ) -> io::Result<(TcpListener, ChildConfig)> {
+        let (listener, share) = (TcpListener::bind(ANY_PORT)?, ResourceShare::new(options, size));
         for _ in 1..size {
             let mut command = Command::new(env::current_exe()?);
             command.arg(flag).args(env::args_os().skip(1));
@@ -79,16 +79,16 @@ impl Children {
         }
         let mut secret = [0u8; 32];
         getrandom::fill(&mut secret).map_err(|error| io::Error::other(error.to_string()))?;
-        let orders = Orders { index: 0, addresses, secret: format!("{secret:x?}"), share };
+        let config = ChildConfig { index: 0, addresses, secret: format!("{secret:x?}"), share };
         for (index, child) in (1..).zip(&mut self.0) {
-            let json = serde_json::to_string(&Orders { index, ..orders.clone() })?;
+            let json = serde_json::to_string(&ChildConfig { index, ..config.clone() })?;
             writeln!(child.stdin.as_mut().expect("it is piped"), "{json}")?;
         }
-        Ok((listener, orders))
+        Ok((listener, config))
     }
 
-    /// Names one that has ended.
-    pub fn casualty(&mut self) -> Option<String> {
+    /// Names a process that has ended, if one has.
+    pub fn first_exited(&mut self) -> Option<String> {
         let index = self.0.iter_mut().position(|child| !is_running(child))?;
         Some(format!("process {} has ended", index + 1))
     }
@@ -96,7 +96,9 @@ impl Children {
 
 impl Drop for Children {
     fn drop(&mut self) {
-        self.0.iter_mut().for_each(|child| child.stdin = None);
+        for child in &mut self.0 {
+            child.stdin = None;
+        }
         let started = Instant::now();
         while self.0.iter_mut().any(is_running) && started.elapsed() < GRACE {
             thread::sleep(Duration::from_millis(2));
@@ -112,17 +114,17 @@ fn is_running(child: &mut Child) -> bool {
 }
 
 /// The other side of [`Children::start`].
-pub fn report_to_parent(options: &Options) -> io::Result<(TcpListener, Orders)> {
+pub fn report_to_parent(options: &Options) -> io::Result<(TcpListener, ChildConfig)> {
     let listener = TcpListener::bind(ANY_PORT)?;
     writeln!(io::stdout(), "{}", listener.local_addr()?)?;
-    let orders = serde_json::from_str(&line(io::stdin().lock())?)?;
+    let config = serde_json::from_str(&line(io::stdin().lock())?)?;
     // The pipe closes however the parent ends, even before there is a socket to it.
     let interrupt = options.limits.interrupt.clone();
     thread::spawn(move || {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         interrupt.store(true, SeqCst);
     });
-    Ok((listener, orders))
+    Ok((listener, config))
 }
 
 fn line(pipe: impl BufRead) -> io::Result<String> {

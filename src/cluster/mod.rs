@@ -1,16 +1,17 @@
-//! Joins the processes of a cluster, and carries what they exchange over `timely`'s channels.
+//! Joins the processes of a cluster, and carries what they exchange over the channels of
+//! `timely_communication`.
 
+mod connection;
 mod handshake;
 mod hosts;
-mod link;
 pub mod local;
-mod mesh;
+mod rendezvous;
 mod wire;
 
-pub use handshake::{Member, Terms};
+pub use connection::Connection;
+pub use handshake::Member;
 pub use hosts::{listen, read_hosts};
-pub use link::Connection;
-pub use mesh::Meeting;
+pub use rendezvous::Rendezvous;
 
 /// With more, the shards of the store could not be shared out evenly enough.
 const MAX_PROCESSES: usize = 64;

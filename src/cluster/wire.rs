@@ -10,11 +10,11 @@ use std::{
     thread::{self, Thread},
 };
 
-use timely::communication::allocator::zero_copy::stream::Stream;
+use timely_communication::allocator::zero_copy::stream::Stream;
 
 /// What all of a process's wires report to.
 #[derive(Default)]
-pub struct Switchboard {
+pub struct LinkStatus {
     /// The first thing that went wrong. Whatever follows is likely its consequence.
     pub fault: OnceLock<String>,
     /// Set when a wire ends, so that a search that is far from its next exchange stops.
@@ -27,7 +27,7 @@ pub struct Wire {
     pub socket: Arc<TcpStream>,
     /// What the other end is called.
     pub name: String,
-    pub board: Arc<Switchboard>,
+    pub status: Arc<LinkStatus>,
     /// Set once all that will ever arrive has been handed to `timely`.
     pub ended: Arc<AtomicBool>,
     /// The thread to wake then.
@@ -37,8 +37,8 @@ pub struct Wire {
 impl Wire {
     /// A read can only give `timely` data or make it panic, so its thread sleeps until the exit.
     fn end(&self, how: &str) -> ! {
-        self.board.fault.get_or_init(|| format!("{} {how}", self.name));
-        self.board.interrupt.store(true, SeqCst);
+        self.status.fault.get_or_init(|| format!("{} {how}", self.name));
+        self.status.interrupt.store(true, SeqCst);
         // This frees a write that waits for a silent process.
         let _ = self.socket.shutdown(Shutdown::Both);
         self.ended.store(true, SeqCst);
@@ -64,12 +64,12 @@ impl Read for Wire {
 
 impl Write for Wire {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // Only `timely`'s farewell is all zeros. A reader that gets it holds back the letters that
+        // Only `timely`'s farewell is all zeros. A reader that gets it holds back the frames that
         // came with it until one more read returns, which on a wire none does.
         if bytes.iter().all(|&byte| byte == 0) {
             return Ok(bytes.len());
         }
-        self.board.sent.fetch_add(bytes.len() as u64, SeqCst);
+        self.status.sent.fetch_add(bytes.len() as u64, SeqCst);
         if (&*self.socket).write_all(bytes).is_err() {
             // Nothing may follow a gap. The reading thread reports the end.
             let _ = self.socket.shutdown(Shutdown::Both);

@@ -1,8 +1,11 @@
-//! Why a text was refused.
+//! Why a text was refused, and what is suspect in one that was not.
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::source::{Span, printable};
+use crate::spelling::nearest;
 
 /// Why a model was refused. It displays as plain text that shows the place in the source.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,17 +18,43 @@ impl Diagnostic {
     }
 }
 
-pub type Result<T> = std::result::Result<T, Flaw>;
+/// Something in a model that is legal, and is almost surely a mistake.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Warning {
+    /// The line of the model, counted from 1.
+    pub line: u32,
+    /// What is wrong there.
+    pub message: String,
+}
+
+/// A warning at some place in a text.
+pub struct Lint {
+    span: Span,
+    message: String,
+}
+
+impl Lint {
+    pub fn new(span: Span, message: String) -> Self {
+        Self { span, message }
+    }
+
+    pub fn locate(self, text: &str) -> Warning {
+        Warning { line: self.span.line(text), message: self.message }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, SourceError>;
 
 /// A mistake at some place in a text.
 #[derive(Debug)]
-pub struct Flaw {
+pub struct SourceError {
     span: Span,
     message: String,
     help: Option<String>,
 }
 
-impl Flaw {
+impl SourceError {
     pub fn new(span: Span, message: impl Into<String>) -> Self {
         Self { span, message: message.into(), help: None }
     }
@@ -34,7 +63,7 @@ impl Flaw {
         self.or_help(Some(help))
     }
 
-    /// Adds the advice, if there is any and the flaw has none yet.
+    /// Adds the advice, if there is any and the error has none yet.
     pub fn or_help(self, help: Option<impl Into<String>>) -> Self {
         Self { help: self.help.or(help.map(Into::into)), ..self }
     }
@@ -43,7 +72,7 @@ impl Flaw {
         self.or_help(nearest(typo, known).map(|name| format!("did you mean `{name}`?")))
     }
 
-    /// The flaw without its place.
+    /// The error without its place.
     pub fn sentence(&self) -> String {
         match &self.help {
             Some(help) => format!("{}; {help}", self.message),
@@ -51,7 +80,7 @@ impl Flaw {
         }
     }
 
-    /// Shows the flaw under the line on which it starts.
+    /// Shows the error under the line on which it starts.
     pub fn render(&self, file: &str, text: &str) -> Diagnostic {
         let Span { start, end } = self.span;
         let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
@@ -68,19 +97,6 @@ impl Flaw {
             .elements(self.help.iter().map(|help| Level::HELP.message(help)));
         Diagnostic(Renderer::plain().render(&[report]))
     }
-}
-
-/// The known name that `typo` most resembles, if any is close.
-pub fn nearest<'a>(typo: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typo = typo.to_lowercase();
-    let tolerance = (typo.len() / 3).min(3);
-    known
-        .into_iter()
-        .filter(|name| name.len().abs_diff(typo.len()) <= tolerance)
-        .map(|name| (strsim::osa_distance(&typo, &name.to_lowercase()), name))
-        .filter(|&(distance, _)| distance <= tolerance)
-        .min()
-        .map(|(_, name)| name)
 }
 
 /// Such as "1 field" or "2 fields".

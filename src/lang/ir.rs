@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 pub use super::syntax::tree::Comparison;
-use super::{source::Span, types::Type};
+use super::{diagnostic::Warning, source::Span, types::Type};
 use crate::protocol::{Outline, Phase};
 
 #[derive(Debug)]
@@ -31,6 +31,9 @@ pub struct Program {
     pub bounds: Vec<Expr>,
     /// In the order of `outline.claims`.
     pub claims: Vec<Tracked>,
+    /// Whether its text has a `withdraw`.
+    pub may_withdraw: bool,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,7 +108,12 @@ pub enum Use {
     Tree,
     /// The running node's identity or phase.
     OwnBuiltin,
+    /// One of `idle`, `waiting` and `critical`. It comes with `OwnBuiltin`.
+    OwnPhase(Phase),
     OwnVar(usize),
+    /// An assignment to the variable, or a method that changes it.
+    Change(usize),
+    Withdraw,
     AnyPhase,
     AnyVar(usize),
     InFlight(usize),

@@ -20,3 +20,5 @@ pub const MAX_VALUE_SIZE: usize = 16_384;
 pub const MAX_SENDS: usize = 16_384;
 /// Operations in one guard, claim or step, summed over all the ways in which the step can go.
 pub const MAX_WORK: usize = 10_000_000;
+/// Warnings that are kept for one model.
+pub const MAX_WARNINGS: usize = 100;

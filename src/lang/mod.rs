@@ -12,18 +12,27 @@ mod source;
 mod syntax;
 mod types;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
-use crate::protocol::Topology;
+use crate::protocol::{Outline, Topology};
 use check::Names;
-pub use diagnostic::Diagnostic;
+pub use diagnostic::{Diagnostic, Warning};
 use ir::Program;
 pub use limits::MAX_TEXT;
 pub use run::{Instance, Message, Value, scope::ScopeError};
+pub(crate) use {
+    ir::{Field, MessageKind},
+    types::Type,
+};
 
 /// A model that has been parsed and type-checked. It is cheap to clone.
 #[derive(Clone, Debug)]
-pub struct Model(Arc<Checked>);
+pub struct Model {
+    checked: Arc<Checked>,
+    pub(crate) is_built_in: bool,
+    /// An evaluation that is still running then is broken off.
+    pub(crate) deadline: Option<Instant>,
+}
 
 #[derive(Debug)]
 struct Checked {
@@ -41,24 +50,31 @@ impl Model {
             return Err(Diagnostic::about_file(file, "a model may be at most 1 MiB long"));
         }
         let text = source::normalise(text);
-        let (names, program) = compile(&text).map_err(|flaw| flaw.render(file, &text))?;
+        let (names, program) = compile(&text).map_err(|error| error.render(file, &text))?;
         let description = source::opening_comment(&text);
-        Ok(Self(Arc::new(Checked { name: name.to_owned(), text, description, names, program })))
+        let checked =
+            Arc::new(Checked { name: name.to_owned(), text, description, names, program });
+        Ok(Self { checked, is_built_in: false, deadline: None })
     }
 
     /// The model's name.
     pub fn name(&self) -> &str {
-        &self.0.name
+        &self.checked.name
     }
 
     /// The text, without a byte-order mark and with `\n` ending its lines.
     pub fn text(&self) -> &str {
-        &self.0.text
+        &self.checked.text
     }
 
     /// The opening comment without its `#`s. It is empty if there is none.
     pub fn description(&self) -> &str {
-        &self.0.description
+        &self.checked.description
+    }
+
+    /// What is legal in the model and is almost surely a mistake, in the order of the lines.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.program().warnings
     }
 
     /// The number of nodes that the model declares, or 3. `settings` are as for
@@ -77,12 +93,33 @@ impl Model {
         run::scope::instantiate(self, topology, settings)
     }
 
+    /// As far as it does not depend on the scope.
+    pub(crate) fn outline(&self) -> &Outline {
+        &self.program().outline
+    }
+
+    pub(crate) fn may_withdraw(&self) -> bool {
+        self.program().may_withdraw
+    }
+
+    pub(crate) fn params(&self) -> impl Iterator<Item = &Field> {
+        self.program().params.iter().map(|param| &param.field)
+    }
+
+    pub(crate) fn variables(&self) -> impl Iterator<Item = &Field> {
+        self.program().vars.iter().map(|var| &var.field)
+    }
+
+    pub(crate) fn message_kinds(&self) -> &[MessageKind] {
+        &self.program().messages
+    }
+
     fn names(&self) -> &Names {
-        &self.0.names
+        &self.checked.names
     }
 
     fn program(&self) -> &Program {
-        &self.0.program
+        &self.checked.program
     }
 }
 

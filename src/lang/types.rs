@@ -3,6 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use itertools::Itertools;
+use serde_json::Value as Json;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -114,6 +115,32 @@ impl Type {
             }
             Self::Set(_) | Self::List(_) | Self::Map(_) => None,
             _ => Some(self.clone()),
+        }
+    }
+}
+
+impl Type {
+    /// An expression for a value of this type, from the JSON that a trace shows for it.
+    pub fn expression(&self, value: &Json) -> String {
+        let list =
+            |items: &[Json], ty: &Self| items.iter().map(|item| ty.expression(item)).join(", ");
+        match (value, self.unwrapped()) {
+            (Json::Null, _) => "none".to_owned(),
+            (Json::String(name), _) => name.clone(),
+            (_, Self::Node) => format!("node({value})"),
+            (Json::Array(items), Self::Set(ty)) => format!("{{{}}}", list(items, ty)),
+            (Json::Array(items), Self::List(ty)) => format!("[{}]", list(items, ty)),
+            (Json::Array(parts), Self::Tuple(types)) => {
+                format!(
+                    "({})",
+                    parts.iter().zip(types.iter()).map(|(part, ty)| ty.expression(part)).join(", ")
+                )
+            }
+            (Json::Object(entries), Self::Map(ty)) => {
+                let values: Vec<Json> = entries.values().cloned().collect();
+                format!("{{j: [{}][id(j)] for j in nodes}}", list(&values, ty))
+            }
+            _ => value.to_string(),
         }
     }
 }

@@ -1,14 +1,14 @@
 //! What each property means, and what it observes of a state.
 
-mod judge;
-mod watch;
+mod monitor;
+mod state_checker;
 
 use serde::{Deserialize, Serialize};
 
-pub use judge::{Judge, Sign};
-pub use watch::{Amount, Counting, Watches};
+pub use monitor::{Amount, Counting, MonitorConfig, RivalEntry};
+pub use state_checker::{Observation, StateChecker};
 
-use crate::protocol::{ClaimKind, Outline};
+use crate::protocol::{ClaimKind, Outline, names};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Property {
@@ -16,9 +16,11 @@ pub enum Property {
     DeadlockFreedom,
     BoundedWait,
     StarvationFreedom,
+    Availability,
     RequestOrder,
-    /// With its index among the outline's claims, as is the next.
+    /// With its index among the outline's claims.
     Invariant(usize),
+    /// With its index among the outline's claims.
     Reachable(usize),
     ModelError,
 }
@@ -31,20 +33,33 @@ impl Property {
             ClaimKind::Invariant => Invariant(index),
             ClaimKind::Reachable => Reachable(index),
         });
-        let built_in =
-            [MutualExclusion, DeadlockFreedom, BoundedWait, StarvationFreedom, RequestOrder];
+        let built_in = [
+            MutualExclusion,
+            DeadlockFreedom,
+            BoundedWait,
+            StarvationFreedom,
+            Availability,
+            RequestOrder,
+        ];
         built_in.into_iter().chain(claims).chain([ModelError]).collect()
     }
 
+    /// A claim may be called `availability`, and the built-in property then gives way.
     pub fn name(self, outline: &Outline) -> &str {
         match self {
-            Self::MutualExclusion => "mutual-exclusion",
-            Self::DeadlockFreedom => "deadlock-freedom",
-            Self::BoundedWait => "bounded-wait",
-            Self::StarvationFreedom => "starvation-freedom",
-            Self::RequestOrder => "request-order",
+            Self::MutualExclusion => names::MUTUAL_EXCLUSION,
+            Self::DeadlockFreedom => names::DEADLOCK_FREEDOM,
+            Self::BoundedWait => names::BOUNDED_WAIT,
+            Self::StarvationFreedom => names::STARVATION_FREEDOM,
+            Self::Availability
+                if outline.claims.iter().any(|claim| claim.name == names::AVAILABILITY) =>
+            {
+                "built-in availability"
+            }
+            Self::Availability => names::AVAILABILITY,
+            Self::RequestOrder => names::REQUEST_ORDER,
             Self::Invariant(index) | Self::Reachable(index) => &outline.claims[index].name,
-            Self::ModelError => "model-error",
+            Self::ModelError => names::MODEL_ERROR,
         }
     }
 
@@ -58,6 +73,11 @@ impl Property {
             self,
             Self::MutualExclusion | Self::DeadlockFreedom | Self::Invariant(_) | Self::ModelError
         )
+    }
+
+    /// Whether it is a built-in property of the lock, as opposed to a claim or `model-error`.
+    pub fn is_about_the_lock(self) -> bool {
+        self.claim().is_none() && self != Self::ModelError
     }
 
     pub fn claim(self) -> Option<usize> {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value as Json;
 
 pub use outline::{Action, Claim, ClaimKind, Handler, Network, Outline, Rounds};
+pub(crate) use outline::{DEFAULT_NODES, names};
 pub use topology::{MAX_NODES, Quorums, Topology, TopologyError, Tree};
 pub use turn::{Context, Turn};
 pub use view::{InFlight, View};
@@ -153,6 +154,7 @@ pub enum Phase {
 
 /// Something that can happen at a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Event<M> {
     /// An idle node asks for the lock.
     Request,
@@ -202,6 +204,10 @@ impl ModelError {
     /// A fault of the model's own, which violates `model-error`.
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), line: None, past_limit: false }
+    }
+
+    pub(crate) fn out_of_time() -> Self {
+        Self::past_limit("the time limit was reached")
     }
 
     pub(crate) fn past_limit(message: impl Into<String>) -> Self {

@@ -7,6 +7,30 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use super::Fields;
 
+/// The number of nodes unless a model or a check says otherwise.
+pub(crate) const DEFAULT_NODES: usize = 3;
+
+/// The names of the built-in properties.
+pub(crate) mod names {
+    pub const MUTUAL_EXCLUSION: &str = "mutual-exclusion";
+    pub const DEADLOCK_FREEDOM: &str = "deadlock-freedom";
+    pub const BOUNDED_WAIT: &str = "bounded-wait";
+    pub const STARVATION_FREEDOM: &str = "starvation-freedom";
+    pub const AVAILABILITY: &str = "availability";
+    pub const REQUEST_ORDER: &str = "request-order";
+    pub const MODEL_ERROR: &str = "model-error";
+
+    /// Those that a protocol may leave [`unchecked`](super::Outline::unchecked).
+    pub const OPTIONAL: [&str; 6] = [
+        MUTUAL_EXCLUSION,
+        DEADLOCK_FREEDOM,
+        BOUNDED_WAIT,
+        STARVATION_FREEDOM,
+        AVAILABILITY,
+        REQUEST_ORDER,
+    ];
+}
+
 /// A protocol's actions and claims, and the scope that it assumes unless a check says otherwise.
 #[derive(Clone, Debug)]
 pub struct Outline {

@@ -7,30 +7,60 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use super::words::printable;
 
 /// One run of a suite.
-pub struct Run {
+pub struct SuiteRun {
+    /// No two runs of a suite have the same.
     pub name: String,
     pub model: String,
     pub time: Duration,
     /// How it ended, in a phrase.
     pub outcome: String,
-    /// The whole result, if it is not as expected.
-    pub failure: Option<String>,
+    /// What its verdict leaves open, a line each.
+    pub caveats: Vec<String>,
+    pub status: RunStatus,
 }
 
-pub fn junit(suite: &str, runs: &[Run]) -> String {
-    let case = |run: &Run| {
-        let mut status = TestCaseStatus::success();
-        if let Some(text) = &run.failure {
-            status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            status.set_message(printable(&run.outcome).as_ref()).set_description(text);
+pub enum RunStatus {
+    Passed,
+    /// The model did not do what was expected. This is the whole result.
+    Failed(String),
+    /// The check could not be made.
+    Refused,
+    /// It was interrupted or never started, which says nothing of the model.
+    Unfinished,
+}
+
+pub fn junit<'a>(suite: &str, runs: impl IntoIterator<Item = &'a SuiteRun>) -> String {
+    let case = |run: &SuiteRun| {
+        let mut status = match run.status {
+            RunStatus::Passed => TestCaseStatus::success(),
+            RunStatus::Failed(_) => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            // CI systems show a skipped test as green.
+            RunStatus::Refused | RunStatus::Unfinished => {
+                TestCaseStatus::non_success(NonSuccessKind::Error)
+            }
+        };
+        status.set_message(printable(&run.outcome).as_ref());
+        if let RunStatus::Failed(result) = &run.status {
+            status.set_description(result);
         }
         let mut case = TestCase::new(printable(&run.name).as_ref(), status);
         case.set_classname(printable(&run.model).as_ref()).set_time(run.time);
+        if !run.caveats.is_empty() {
+            case.set_system_out_lossy(
+                run.caveats.iter().map(|line| printable(line) + "\n").collect::<String>(),
+            );
+        }
         case
     };
     let (mut report, mut suite) =
         (Report::new(env!("CARGO_PKG_NAME")), TestSuite::new(printable(suite).as_ref()));
-    suite.add_test_cases(runs.iter().map(case));
+    suite.add_test_cases(runs.into_iter().map(case));
     report.add_test_suite(suite);
     report.to_string().expect("it is written to memory")
+}
+
+/// Whether a file that starts like this is JUnit XML.
+pub fn is_junit(start: &str) -> bool {
+    start.trim_start_matches('\u{feff}').trim_start().starts_with('<')
+        && start.contains("<testsuite")
 }

@@ -70,9 +70,10 @@ pub fn mermaid(trace: &Trace) -> String {
     );
 
     let diagnosis = &trace.diagnosis;
-    let waits = diagnosis.waits_for.iter().map(words::waiting);
-    let findings =
-        [diagnosis.summary.clone()].into_iter().chain(waits).chain(words::cycle(diagnosis));
+    let findings = [diagnosis.summary.clone()]
+        .into_iter()
+        .chain(words::details(trace))
+        .chain(words::cycle(diagnosis));
     lines.push(format!("{across}: {}", text(findings, wide)));
     format!("sequenceDiagram\n    {}\n", lines.join("\n    "))
 }

@@ -15,8 +15,9 @@ mod words;
 
 pub use self::{cost::cost_table, dot::dot, html::html, itf::itf, mermaid::mermaid};
 pub(crate) use self::{
-    junit::{Run, junit},
+    itf::streamed_itf,
+    junit::{RunStatus, SuiteRun, is_junit, junit},
     replay::replayed,
-    summary::{headline, summary},
+    summary::{caveats, headline, summary},
     words::{ascii, printable},
 };

@@ -14,9 +14,12 @@ pub fn replayed(trace: &Trace, replay: &Replay) -> String {
             .map(|number| format!("{} now has another effect.", step(number))),
         replay.stops_at.map(|number| format!("{} is no longer possible.", step(number))),
         replay.differs_at.is_none().then(|| format!("The run is the same in its {steps}.")),
-        Some(match replay.still_happens {
-            true => format!("The violation of {property} still happens."),
-            false => format!(
+        Some(match (replay.still_happens, &replay.model_error) {
+            (_, Some(error)) => {
+                format!("{error} So the violation of {property} is not shown to be gone.")
+            }
+            (true, None) => format!("The violation of {property} still happens."),
+            (false, None) => format!(
                 "This violation of {property} no longer happens. Only a check shows that no other does."
             ),
         }),

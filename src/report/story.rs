@@ -52,8 +52,8 @@ pub fn story(out: &mut fmt::Formatter, trace: &Trace) -> fmt::Result {
     }
     let diagnosis = &trace.diagnosis;
     writeln!(out, "\n{BOLD}{}{BOLD:#}", printable(&diagnosis.summary))?;
-    for wait in &diagnosis.waits_for {
-        writeln!(out, "  {}", printable(&words::waiting(wait)))?;
+    for line in words::details(trace) {
+        writeln!(out, "  {}", printable(&line))?;
     }
     if let Some(cycle) = words::cycle(diagnosis) {
         writeln!(out, "  {cycle}")?;

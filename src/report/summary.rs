@@ -13,14 +13,15 @@ use super::{
 use crate::{
     check::{Figure, Finding, Report, Search, Status, Verdict},
     protocol::Rounds,
+    trace::Trace,
 };
 
 const GOOD: Style = AnsiColor::Green.on_default().bold();
 const OPEN: Style = AnsiColor::Yellow.on_default().bold();
 
 /// The scope, each counterexample, each property and the verdict, with ANSI styles.
-pub fn summary(report: &Report) -> String {
-    fmt::from_fn(|out| write_summary(out, report)).to_string()
+pub fn summary(report: &Report) -> impl fmt::Display {
+    fmt::from_fn(|out| write_summary(out, report))
 }
 
 fn write_summary(out: &mut fmt::Formatter, report: &Report) -> fmt::Result {
@@ -34,9 +35,18 @@ fn write_summary(out: &mut fmt::Formatter, report: &Report) -> fmt::Result {
         writeln!(out, "{FAINT}{line}{FAINT:#}")?;
     }
     for (name, finding) in &report.properties {
-        let Some(trace) = &finding.counterexample else { continue };
-        writeln!(out, "\n{BAD}{} is violated{BAD:#} in {}:\n", printable(name), length(finding))?;
-        story(out, trace)?;
+        let spilled = finding.spilled_trace.as_ref().map(|spilled| &spilled.head);
+        let Some(trace) = finding.counterexample.as_ref().or(spilled) else { continue };
+        writeln!(
+            out,
+            "\n{BAD}{} is violated{BAD:#} in {}:\n",
+            printable(name),
+            length(finding, trace)
+        )?;
+        match spilled {
+            Some(_) => writeln!(out, "{BOLD}{}{BOLD:#}", printable(&trace.diagnosis.summary))?,
+            None => story(out, trace)?,
+        }
         if let Some(path) = &finding.trace {
             writeln!(out, "\nThe trace is in {}", printable(path))?;
         }
@@ -93,16 +103,31 @@ pub fn headline(report: &Report) -> String {
         (_, _, undecided) if !undecided.is_empty() => {
             format!("inconclusive: {undecided} undecided")
         }
-        (_, _, _) if !with(Status::NotExercised).is_empty() => {
+        _ if !report.faults_not_exercised.is_empty() => {
+            format!(
+                "inconclusive: no {} ever happens",
+                report.faults_not_exercised.keys().join(" or ")
+            )
+        }
+        _ if !with(Status::NotExercised).is_empty() => {
             format!("inconclusive: {} not exercised", with(Status::NotExercised))
         }
         _ => "inconclusive: the model claims no property".to_owned(),
     }
 }
 
-fn length(finding: &Finding) -> String {
+/// What a verdict leaves open, a line each, for where the whole result is not shown.
+pub fn caveats(report: &Report) -> Vec<String> {
+    let unexercised =
+        report.properties.iter().filter(|(_, finding)| finding.status == Status::NotExercised);
+    let lines = unexercised
+        .map(|(name, finding)| format!("{name} is not exercised: {}.", details(report, finding)));
+    lines.chain(gaps(report)).chain(warnings(report)).collect()
+}
+
+fn length(finding: &Finding, trace: &Trace) -> String {
     let steps = finding.steps.unwrap_or(0);
-    match (finding.counterexample.as_ref().and_then(|trace| trace.loop_start), finding.shortest) {
+    match (trace.loop_start, finding.shortest) {
         (Some(start), _) => {
             format!("{} and a loop of {}", counted(start as u64, "step"), steps - start)
         }
@@ -129,19 +154,36 @@ fn details(report: &Report, finding: &Finding) -> String {
     parts.into_iter().flatten().join("; ")
 }
 
+fn listed(lead: &str, items: &[String]) -> Option<String> {
+    (!items.is_empty()).then(|| format!("{lead}: {}.", items.join(", ")))
+}
+
+/// What the check did not look at.
+fn gaps(report: &Report) -> Vec<String> {
+    let mut gaps =
+        Vec::from_iter(listed("Left out, because the model does not claim it", &report.unchecked));
+    gaps.extend(listed("Never ran in this scope", &report.never_ran));
+    if report.cut {
+        gaps.push("A bound cut some runs short; nothing is known of what would follow.".to_owned());
+    }
+    for (fault, reason) in &report.faults_not_exercised {
+        gaps.push(format!("`--{fault}` was asked for and never strikes: {reason}."));
+    }
+    gaps
+}
+
+fn warnings(report: &Report) -> impl Iterator<Item = String> {
+    report
+        .warnings
+        .iter()
+        .map(|warning| format!("Warning, line {}: {}.", warning.line, warning.message))
+}
+
 fn notes(report: &Report) -> Vec<String> {
-    let listed = |lead: &str, items: &[String]| {
-        (!items.is_empty()).then(|| format!("{lead}: {}.", items.join(", ")))
-    };
-    let notes = [
-        report
-            .disjoint_quorums
-            .map(|(a, b)| format!("The quorums of nodes {a} and {b} have no member in common.")),
-        listed("Left out, because the model does not claim it", &report.unchecked),
-        listed("Never ran in this scope", &report.never_ran),
-        report.cut.then(|| {
-            "A bound cut some runs short; nothing is known of what would follow.".to_owned()
-        }),
+    let disjoint = report
+        .disjoint_quorums
+        .map(|(a, b)| format!("The quorums of nodes {a} and {b} have no member in common."));
+    let about_the_search = [
         listed("Reduced by delivering these messages first", &report.reduced),
         (report.spilled > 0)
             .then(|| format!("Up to {} of states were kept on disk.", ByteSize(report.spilled))),
@@ -153,7 +195,12 @@ fn notes(report: &Report) -> Vec<String> {
             .map(|cause| format!("The check stopped early: {cause}.")),
         report.advice.as_ref().map(|advice| format!("Hint: {advice}.")),
     ];
-    notes.into_iter().flatten().collect()
+    disjoint
+        .into_iter()
+        .chain(gaps(report))
+        .chain(about_the_search.into_iter().flatten())
+        .chain(warnings(report))
+        .collect()
 }
 
 fn effort(report: &Report) -> String {
@@ -168,6 +215,6 @@ fn effort(report: &Report) -> String {
 /// The result as the terminal shows it, without colour.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        anstream::adapter::strip_str(&summary(self)).fmt(f)
+        anstream::adapter::strip_str(&summary(self).to_string()).fmt(f)
     }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::{
-    protocol::{Fields, Phase, Rounds},
+    protocol::{Fields, Phase, Rounds, names},
     trace::{Diagnosis, Event, Fate, Message, Scope, Step, Trace, WaitsFor},
 };
 
@@ -105,7 +105,7 @@ pub fn effects(step: &Step, before: Phase) -> Vec<String> {
 }
 
 /// As in "node 0 waits for node 2: its Request has had no answer".
-pub fn waiting(wait: &WaitsFor) -> String {
+fn waiting(wait: &WaitsFor) -> String {
     let Message { from, to, .. } = wait.message;
     let whom = if from == to { "itself".to_owned() } else { format!("node {to}") };
     if wait.is_answer {
@@ -177,6 +177,30 @@ pub fn title(trace: &Trace) -> String {
 pub fn sentence(step: &Step) -> String {
     let deed = deed(step.event, step.action.as_deref(), step.message.as_ref());
     format!("node {} {deed}", step.node)
+}
+
+/// The lines under a diagnosis's summary, but for its cycle.
+pub fn details(trace: &Trace) -> Vec<String> {
+    let diagnosis = &trace.diagnosis;
+    let mut phases = trace.initial.iter().map(|node| node.phase).collect_vec();
+    for step in &trace.steps {
+        phases[step.node] = step.phase;
+    }
+    let mut lines = diagnosis.waits_for.iter().map(waiting).collect_vec();
+    if trace.property == names::DEADLOCK_FREEDOM {
+        let inside = phases.iter().positions(|&phase| phase == Phase::Critical);
+        let unnamed = inside.filter(|node| !diagnosis.nodes.contains(node));
+        lines.extend(unnamed.map(|node| format!("node {node} is stuck in the critical section")));
+    }
+    for step in &diagnosis.refusal {
+        let effects = effects(step, std::mem::replace(&mut phases[step.node], step.phase));
+        lines.push(if effects.is_empty() {
+            sentence(step)
+        } else {
+            format!("{}: {}", sentence(step), effects.join("; "))
+        });
+    }
+    lines
 }
 
 /// As in "cycle: 0 → 1 → 0", if there is one.

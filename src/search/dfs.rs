@@ -1,18 +1,16 @@
 //! Depth-first search. It goes down a batch of states at a time, so that threads can share it.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 
 use super::{
-    Budget, Goals, Space, Stop, Tally, Team,
-    crew::{Crew, Supply, grain},
-    reduction,
+    Resources, SearchProgress, StateSpace, Strategy, Termination, Witness,
+    batch::{Pass, Successors, VisitedSet, expand_queue},
+    workers::{WorkQueue, WorkerPool, min_split_len},
 };
 use crate::{
-    property::Property,
-    store::{FIRST_SHARD, KeySet, SHARDS, keys, with_width},
-    system::{Choice, System},
+    limits::{Budget, Stop},
+    store::{FIRST_SHARD, KeySet, SHARDS, keys, widen_all, with_width},
+    system::Transition,
 };
 
 /// About how many cells each thread expands in a batch.
@@ -20,146 +18,177 @@ const BATCH_CELLS: usize = 2048;
 /// How many states a thread takes at a time.
 const UNIT: usize = 32;
 
-pub struct Descent {
-    pub space: Space,
-    pub states: u64,
-    pub tally: Tally,
-    /// A way to each violation, which need not be short.
-    pub paths: Vec<(Property, Vec<Choice>)>,
-    /// Whether every state was visited.
-    pub exhausted: Result<bool, Stop>,
+pub struct Dfs {
+    /// The width of all keys that it holds.
+    width: usize,
+    stack: Vec<StackFrame>,
+    visited: Visited,
+    pool: WorkerPool,
 }
 
-/// The new successors of the batch in the frame below.
-struct Frame {
-    waiting: Vec<u64>,
+/// The new successors of the batch in the frame below, as the words of their keys.
+struct StackFrame {
+    unexpanded: Vec<u64>,
+    /// Those that were expanded last, and led to the frame above.
     batch: Vec<u64>,
 }
 
-pub fn depth_first(system: &Arc<System>, goals: Goals, budget: &Budget) -> Result<Descent, Stop> {
-    let mut space = Space::new(system.clone(), goals)?;
-    loop {
+struct Visited {
+    shards: Vec<KeySet>,
+    /// What the current batch has added to them.
+    new: Vec<u64>,
+}
+
+impl Strategy for Dfs {
+    const BY_LEVELS: bool = false;
+
+    fn new(space: &StateSpace, resources: Resources) -> Self {
         let width = space.layout.width();
-        let mut descent = Descent {
-            space,
-            states: 1,
-            tally: Tally::default(),
-            paths: Vec::new(),
-            exhausted: Ok(false),
-        };
-        descent.exhausted = with_width!(width, W => descent.descend::<W>(budget));
-        if descent.exhausted == Ok(false) && descent.space.layout.width() > width {
-            space = descent.space;
-            continue;
+        let initial = vec![0; width];
+        let mut shards: Vec<KeySet> = (0..SHARDS).map(|_| KeySet::default()).collect();
+        shards[FIRST_SHARD] = key_set(&initial, width);
+        Self {
+            width,
+            stack: vec![StackFrame { unexpanded: initial, batch: Vec::new() }],
+            visited: Visited { shards, new: Vec::new() },
+            pool: WorkerPool::new(space, resources),
         }
-        if descent.exhausted != Ok(true) {
-            return Ok(descent);
-        }
-        match reduction::refuted(&descent.space, budget, &Team::default()) {
-            Ok(refuted) if !refuted.is_empty() => {
-                let mut goals = descent.space.goals;
-                goals.eager.exclude(refuted);
-                space = Space::new(system.clone(), goals)?;
+    }
+
+    fn step(
+        &mut self,
+        space: &mut StateSpace,
+        progress: &mut SearchProgress,
+        resources: Resources,
+    ) -> Result<Option<Termination>, Stop> {
+        while self.stack.pop_if(|top| top.unexpanded.is_empty()).is_some() {}
+        let Some(top) = self.stack.last_mut() else { return Ok(Some(Termination::Exhausted)) };
+        let states = (BATCH_CELLS * rayon::current_num_threads())
+            .div_ceil(space.system.nodes() * self.width);
+        top.batch =
+            top.unexpanded.split_off(top.unexpanded.len().saturating_sub(states * self.width));
+
+        let expanded = loop {
+            let pass = with_width!(self.width, W => self.expand_top::<W>(space, resources));
+            let mut seen = self.pool.finish(space);
+            // Only the first witness is kept, because a later one would not be known to be nearer.
+            seen.witnesses
+                .retain(|property, _| !progress.observations.witnesses.contains_key(property));
+            if pass == Ok(Pass::KeysWidened) {
+                progress.observations.add_findings(&seen, &space.tables);
+            } else {
+                progress.observations.add(&seen, &space.tables);
             }
-            verified => return Ok(Descent { exhausted: verified.map(|_| true), ..descent }),
+            match self.widen(space.layout.width(), resources.budget).and(pass) {
+                Ok(Pass::KeysWidened) => {}
+                ended => break ended,
+            }
+        };
+        expanded?;
+        if space.config.must_stop(&progress.observations) {
+            return Ok(Some(Termination::Violated));
         }
+        let new = std::mem::take(&mut self.visited.new);
+        let added = (new.len() / self.width) as u64;
+        resources.budget.check_states(progress.states + added)?;
+        progress.states += added;
+        progress.stored += added;
+        resources.budget.report("searching depth first", progress.states, self.stack.len() as u32);
+        self.stack.push(StackFrame { unexpanded: new, batch: Vec::new() });
+        Ok(None)
+    }
+
+    fn path_to(
+        &self,
+        space: &StateSpace,
+        witness: &Witness,
+        resources: Resources,
+    ) -> Result<Vec<Transition>, Stop> {
+        space.rebuild_path(witness, |child, depth| {
+            space.find_predecessor(&self.stack[depth as usize].batch, child, resources.budget)
+        })
+    }
+
+    fn has_expanded(&self, _depth: u32) -> bool {
+        self.stack.is_empty()
+    }
+
+    fn release_buffers(&mut self) {
+        self.pool.release_buffers();
+        self.visited.shards.clear();
     }
 }
 
-impl Descent {
-    /// Says whether it visited every state. It gives up when keys grow wider.
-    fn descend<const W: usize>(&mut self, budget: &Budget) -> Result<bool, Stop> {
-        let mut crew = Crew::new(&self.space, budget.allowance(), 1);
-        let mut seen: Vec<KeySet> = (0..SHARDS).map(|_| KeySet::default()).collect();
-        seen[FIRST_SHARD].extend(&[[0; W]], |_| {});
-        let batch_words = W
-            * (BATCH_CELLS * rayon::current_num_threads()).div_ceil(self.space.system.nodes() * W);
-        let mut stack = vec![Frame { waiting: vec![0; W], batch: Vec::new() }];
-        while let Some(top) = stack.last_mut() {
-            if top.waiting.is_empty() {
-                stack.pop();
-                continue;
-            }
-            top.batch = top.waiting.split_off(top.waiting.len().saturating_sub(batch_words));
-            let depth = stack.len() - 1;
-            let new =
-                self.expand::<W>(&stack[depth].batch, depth as u32, &mut crew, &mut seen, budget);
-            if self.space.layout.width() > W {
-                return new.map(|_| false);
-            }
-            // What the batch showed stands even if a limit cut it short.
-            self.note::<W>(&crew.finish(&self.space), &stack[..depth]);
-            let new = new?;
-            if self.space.goals.is_decided(&self.tally) {
-                return Ok(false);
-            }
-            let states = self.states + (new.len() / W) as u64;
-            if let Some(most) = budget.states().filter(|&most| states > most) {
-                return Err(Stop::States(most));
-            }
-            self.states = states;
-            budget.report("searching depth first", states, depth as u32);
-            stack.push(Frame { waiting: new, batch: Vec::new() });
-        }
-        Ok(true)
-    }
-
-    /// Gives a batch's new successors. It breaks off if keys grow wider.
-    fn expand<const W: usize>(
+impl Dfs {
+    fn expand_top<const W: usize>(
         &mut self,
-        batch: &[u64],
-        depth: u32,
-        crew: &mut Crew,
-        seen: &mut [KeySet],
-        budget: &Budget,
-    ) -> Result<Vec<u64>, Stop> {
+        space: &mut StateSpace,
+        resources: Resources,
+    ) -> Result<Pass, Stop> {
+        let depth = self.stack.len() - 1;
+        let batch = &self.stack[depth].batch;
         let units: Vec<&[u64]> = batch.chunks(UNIT * W).collect();
-        let supply = Supply::new(units.len(), batch.len() / W, |unit, words: &mut Vec<u64>| {
+        let read = |unit: usize, words: &mut Vec<u64>| {
             words.extend(units[unit]);
             Ok(())
-        });
-        let (mut new, mut more) = (Vec::new(), true);
-        while more && self.space.layout.width() == W {
-            more = crew.expand::<W>(&self.space, depth, &supply)?;
-            let store = |mut new: Vec<u64>, (shard, set): (usize, &mut KeySet)| {
-                let before = set.bytes();
-                crew.successors(shard)
-                    .for_each(|words| set.extend(keys::<W>(words), |key| new.extend(key)));
-                if set.bytes() > before {
-                    budget.check(2 * set.bytes()).map(|()| new)
-                } else {
-                    Ok(new)
-                }
-            };
-            let sets = seen.par_iter_mut().enumerate().with_min_len(grain(batch.len() / W).max(32));
-            new.extend(sets.try_fold(Vec::new, store).collect::<Result<Vec<_>, _>>()?.concat());
-            crew.clear_successors();
-            self.space.fill(&mut crew.take_misses(), budget)?;
-            budget.check(0)?;
-        }
-        Ok(new)
+        };
+        let queue = WorkQueue::new(units.len(), batch.len() / W, &read);
+        expand_queue::<W>(space, &mut self.pool, &queue, depth as u32, &mut self.visited, resources)
     }
 
-    /// Adds a batch's tally, with the way down through the `frames` below it to each new violation.
-    fn note<const W: usize>(&mut self, tally: &Tally, frames: &[Frame]) {
-        let space = &self.space;
-        for (&property, witness) in
-            tally.witnesses.iter().filter(|(p, _)| !self.tally.witnesses.contains_key(p))
-        {
-            let mut path = Vec::from_iter(
-                witness.last.map(|(node, one)| space.tables.choice(&witness.state, node, &one)),
-            );
-            let mut target = space.layout.pack::<W>(&witness.state);
-            for frame in frames.iter().rev() {
-                let mut origin = None;
-                space.find_origin(&frame.batch, &target, &mut origin);
-                let origin = origin.expect("each state was found from the batch below it");
-                target = space.layout.pack(&origin.0);
-                path.push(space.choice(&origin));
-            }
-            path.reverse();
-            self.paths.push((property, path));
+    /// Brings every key to a new width. The batches go first: paths need them, even after a limit.
+    fn widen(&mut self, width: usize, budget: &Budget) -> Result<(), Stop> {
+        let old = std::mem::replace(&mut self.width, width);
+        if old == width {
+            return Ok(());
         }
-        self.tally.add(tally, &space.tables);
+        for frame in &mut self.stack {
+            frame.batch = widen_all(&frame.batch, old, width);
+        }
+        for words in
+            self.stack.iter_mut().map(|frame| &mut frame.unexpanded).chain([&mut self.visited.new])
+        {
+            budget.check(size_of_val(&words[..]) * width / old)?;
+            *words = widen_all(words, old, width);
+        }
+        for shard in &mut self.visited.shards {
+            budget.check(2 * shard.bytes() * width / old)?;
+            let words = with_width!(old, W => shard.take::<W>().into_flattened());
+            *shard = key_set(&widen_all(&words, old, width), width);
+        }
+        Ok(())
+    }
+}
+
+fn key_set(words: &[u64], width: usize) -> KeySet {
+    let mut set = KeySet::default();
+    with_width!(width, W => set.extend(keys::<W>(words), |_| {}));
+    set
+}
+
+impl VisitedSet for Visited {
+    fn insert<const W: usize>(
+        &mut self,
+        successors: &Successors,
+        budget: &Budget,
+    ) -> Result<(), Stop> {
+        let insert = |mut new: Vec<u64>, (shard, set): (usize, &mut KeySet)| {
+            let before = set.bytes();
+            for words in successors.of_shard(shard) {
+                set.extend(keys::<W>(words), |key| new.extend(key));
+            }
+            if set.bytes() > before {
+                budget.check(2 * set.bytes())?;
+            }
+            Ok(new)
+        };
+        let sets = self
+            .shards
+            .par_iter_mut()
+            .enumerate()
+            .with_min_len(min_split_len(successors.queued_states).max(32));
+        let parts: Vec<Vec<u64>> = sets.try_fold(Vec::new, insert).collect::<Result<_, Stop>>()?;
+        self.new.extend(parts.concat());
+        Ok(())
     }
 }

@@ -1,22 +1,37 @@
-//! Searches: breadth first, depth first and random. All expand states through [`Space`].
+//! Explicit-state search: breadth first, depth first, and by random walks.
+//!
+//! [`Search`] drives either exhaustive strategy. What it showed is a [`SearchOutcome`], and the
+//! states of a complete breadth-first search are [`ExploredStates`].
 
+mod batch;
 mod bfs;
-mod budget;
-mod crew;
+mod communicator;
+mod confluence;
 mod dfs;
-pub mod machine;
+mod driver;
+mod explored;
+mod observations;
+mod path;
 mod random;
-mod reduction;
 mod space;
-mod tally;
-mod team;
+mod workers;
 
-pub use bfs::{Bfs, CheckpointError, Checkpoints};
-pub use budget::{Budget, Limits, Observer, Progress, Stop};
-pub use dfs::depth_first;
-pub use random::walk;
-pub use space::{Goals, Space};
-pub use tally::{Tally, Witness};
+pub use bfs::Bfs;
 #[cfg(feature = "cluster")]
-pub use team::Link;
-pub use team::Team;
+pub use communicator::Transport;
+pub use communicator::{Communicator, Exchange};
+pub use dfs::Dfs;
+pub use driver::{Counts, Search, SearchOutcome, SearchProgress, Strategy, Termination};
+pub use explored::ExploredStates;
+pub use observations::{Observations, Witness};
+pub use random::{Walks, sample, walk};
+pub use space::{SearchConfig, StateSpace};
+
+use crate::limits::Budget;
+
+/// What a search runs within.
+#[derive(Clone, Copy)]
+pub struct Resources<'a> {
+    pub budget: &'a Budget,
+    pub communicator: &'a Communicator,
+}

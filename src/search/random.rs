@@ -1,161 +1,240 @@
-//! Seeded random walks. They find deep violations, and can prove nothing.
+//! Seeded random walks, diversified as in swarm testing. They find deep violations, and can prove
+//! nothing.
 
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use super::{Budget, Goals, Stop};
+use super::SearchConfig;
 use crate::{
-    property::{Judge, Property, Sign},
+    limits::{Budget, Stop},
+    property::{Observation, Property, StateChecker},
     protocol::Node,
-    system::{Choice, Move, Step, System, Tables},
+    system::{Map, Step, System, Transition},
+    tables::{CellId, Claims, Flags, NodeMove, StateRef, StateVector, Stepper, Tables},
 };
 
 /// How many walks a thread takes between two looks at the results.
-const ROUND: u64 = 8;
+const WALKS_PER_ROUND: u64 = 8;
 /// A thread starts its tables afresh when they pass this size.
-const TABLE_BYTES: usize = 16 << 20;
-/// Several ways to one violation give shrinking more chances.
-const WAYS: usize = 8;
+const MAX_TABLE_BYTES: usize = 16 << 20;
+/// Several paths to one violation give shrinking more chances.
+const MAX_PATHS: usize = 8;
 
 #[derive(Default)]
 pub struct Walks {
     pub steps: u64,
-    pub longest: u32,
-    /// Ways to violations, which need not be short.
-    pub paths: Vec<(Property, Vec<Choice>)>,
+    /// Paths to violations, which need not be short.
+    pub paths: Vec<(Property, Vec<Transition>)>,
     pub stop: Option<Stop>,
 }
 
-/// Walks for about `most_steps` steps. The result depends on the seed, and not on the threads.
-pub fn walk(system: &System, goals: &Goals, seed: u64, most_steps: u64, budget: &Budget) -> Walks {
-    let threads = rayon::current_num_threads() as u64;
-    let mut walkers: Vec<Option<Walker>> = (0..threads).map(|_| None).collect();
-    let mut total = Walks::default();
-    let mut most_steps = most_steps;
-    for round in 0.. {
-        let share = |(thread, walker): (usize, &mut Option<Walker>)| -> Vec<Walks> {
-            let mut take = |index: u64, walk: &mut Walks| {
-                let room = TABLE_BYTES.min(budget.allowance() / 4 / threads as usize);
-                walker.take_if(|walker| walker.tables.bytes() > room);
-                if walker.is_none() {
-                    *walker = Some(Walker {
-                        tables: goals.new_tables(system)?,
-                        judge: Judge::new(&goals.properties),
-                    });
-                }
-                let random =
-                    Rng::with_seed(Rng::with_seed(seed).u64(..) ^ Rng::with_seed(index).u64(..));
-                walker.as_mut().expect("made above").walk(system, goals, random, budget, walk)
-            };
-            let one = |index: u64| {
-                let mut walk = Walks::default();
-                Walks { stop: take(index, &mut walk).err(), ..walk }
-            };
-            let first = (round * threads + thread as u64) * ROUND;
-            (first..first + ROUND).map(one).collect()
+/// Walks for about `max_steps` steps. The result depends on the seed, and not on the threads.
+pub fn walk(
+    system: &System,
+    config: &SearchConfig,
+    seed: u64,
+    mut max_steps: u64,
+    budget: &Budget,
+) -> Walks {
+    let threads = rayon::current_num_threads();
+    let table_bytes = MAX_TABLE_BYTES.min(budget.allowance() / 4 / threads);
+    let mut walkers: Vec<Walker> = (0..threads)
+        .map(|_| Walker { system, config, budget, table_bytes, cached: None })
+        .collect();
+    let (mut total, mut first_index) = (Walks::default(), 0);
+    loop {
+        let take_share = |(thread, walker): (usize, &mut Walker)| -> Vec<Walks> {
+            let first = first_index + thread as u64 * WALKS_PER_ROUND;
+            let seed_of = |index| Rng::with_seed(seed).u64(..) ^ Rng::with_seed(index).u64(..);
+            (first..first + WALKS_PER_ROUND).map(|index| walker.walk(seed_of(index))).collect()
         };
-        for walk in walkers.par_iter_mut().enumerate().flat_map_iter(share).collect::<Vec<_>>() {
+        let round: Vec<Walks> =
+            walkers.par_iter_mut().enumerate().flat_map_iter(take_share).collect();
+        for walk in round {
             total.steps += walk.steps.max(1);
-            total.longest = total.longest.max(walk.longest);
+            total.stop = total.stop.or(walk.stop);
             for (property, path) in walk.paths {
-                let ways = total.paths.iter().filter(|(found, _)| *found == property).count();
-                if goals.decisive.contains(&property) {
-                    let enough = ways + 1 == WAYS;
-                    most_steps =
-                        most_steps.min(if enough { 0 } else { total.steps * WAYS as u64 + 10_000 });
+                let known = total.paths.iter().filter(|(found, _)| *found == property).count();
+                if known < MAX_PATHS {
+                    total.paths.push((property, path));
                 }
-                total.paths.extend((ways < WAYS).then_some((property, path)));
+                if config.stop_on.contains(&property) {
+                    let for_more_paths = total.steps * MAX_PATHS as u64 + 10_000;
+                    max_steps =
+                        max_steps.min(if known + 1 == MAX_PATHS { 0 } else { for_more_paths });
+                }
             }
-            // Later walks are dropped, since it depends on the threads which of them were taken.
-            if walk.stop.is_some() || total.steps >= most_steps {
-                return Walks { stop: walk.stop, ..total };
+            // The round's later walks are dropped, since it depends on the threads which they are.
+            if total.steps >= max_steps {
+                return total;
             }
         }
-        budget.report("walking at random", total.steps, total.longest);
+        if total.stop.is_some() {
+            return total;
+        }
+        first_index += threads as u64 * WALKS_PER_ROUND;
+        budget.report("walking at random", total.steps, 0);
     }
-    total
 }
 
-struct Walker {
-    tables: Tables,
-    judge: Judge,
+/// The tables after a walk without faults, as a cheap sample of how a system behaves. Every node
+/// requests, and the walk starts again where it is stuck. With `slow_network`, messages pile up.
+pub fn sample(
+    system: &System,
+    steps: usize,
+    slow_network: bool,
+    budget: &Budget,
+) -> Result<Tables, Stop> {
+    let mut stepper = Stepper::new(system, Claims::default(), budget)?;
+    let local = if slow_network { 16 } else { 1 };
+    let weights = SwarmWeights {
+        node_weights: vec![1; system.nodes()],
+        may_request: vec![true; system.nodes()],
+        step_weights: [local, local, local, 1, local, 0],
+    };
+    let (mut state, mut random) = (StateVector::initial(system.nodes()), Rng::with_seed(0));
+    for _ in 0..steps {
+        budget.check(0)?;
+        state = match weights.pick(&stepper.moves(state.as_ref())?.1, &mut random) {
+            Some(taken) => stepper.apply(state.as_ref(), taken),
+            None => StateVector::initial(system.nodes()),
+        };
+    }
+    Ok(stepper.tables)
 }
 
-impl Walker {
+/// One thread's walks.
+struct Walker<'a> {
+    system: &'a System,
+    config: &'a SearchConfig,
+    budget: &'a Budget,
+    table_bytes: usize,
+    /// What its earlier walks have memoised.
+    cached: Option<(Stepper<'a>, StateChecker)>,
+}
+
+/// A step of a walk, with the cell that its node was in.
+struct Taken {
+    cell: CellId,
+    taken: NodeMove,
+}
+
+impl Walker<'_> {
+    fn walk(&mut self, seed: u64) -> Walks {
+        let mut walk = Walks::default();
+        walk.stop = self.try_walk(Rng::with_seed(seed), &mut walk).err();
+        walk
+    }
+
     /// Adds one walk to `walk`, which keeps its violations if a limit is met.
-    fn walk(
-        &mut self,
-        system: &System,
-        goals: &Goals,
-        mut random: Rng,
-        budget: &Budget,
-        walk: &mut Walks,
-    ) -> Result<(), Stop> {
-        let habits = Habits::new(system.nodes(), &mut random);
+    fn try_walk(&mut self, mut random: Rng, walk: &mut Walks) -> Result<(), Stop> {
+        let Self { system, config, budget, table_bytes, .. } = *self;
+        self.cached.take_if(|(stepper, _)| stepper.tables.bytes() > table_bytes);
+        let (stepper, checker) = match &mut self.cached {
+            Some(cached) => cached,
+            None => self.cached.insert((
+                Stepper::new(system, config.claims(), budget)?,
+                StateChecker::new(&config.properties),
+            )),
+        };
+        let weights = SwarmWeights::new(system.nodes(), &mut random);
         let length = (16 + 8 * system.nodes()) << random.usize(..6);
-        let mut state = self.tables.first_state();
-        let (mut taken, mut violated) = (Vec::<Taken>::new(), BTreeSet::new());
+        let mut state = StateVector::initial(system.nodes());
+        let (mut history, mut violated) = (Vec::<Taken>::new(), BTreeSet::new());
+        let (mut overtakes, mut is_overtaken) = (Overtakes::default(), false);
         loop {
             budget.check(0)?;
-            let (survey, mut moves) =
-                self.tables.moves_now(system, &state, &|bytes| budget.check_tables(bytes))?;
-            let (tables, mut stop) = (&self.tables, None);
-            self.judge.examine(system, tables, &state, survey, |sign| match sign {
-                Sign::Violated(property, last) if violated.insert(*property) => {
-                    let last = last.map(|(node, one)| tables.choice(&state, node, &one));
-                    let path =
-                        taken.iter().map(|(cell, node, one)| tables.choice_at(*node, *cell, one));
-                    walk.paths.push((*property, path.chain(last).collect()));
+            let (flags, moves) = stepper.moves(state.as_ref())?;
+            let (tables, mut stop) = (&stepper.tables, None);
+            let mut on_observation = |observation: &Observation| match observation {
+                Observation::Violated(property, last) if violated.insert(*property) => {
+                    let earlier = history.iter().map(|Taken { cell, taken }| {
+                        tables.transition(taken.node, *cell, &taken.mv)
+                    });
+                    let last =
+                        last.map(|(node, mv)| tables.transition(node, state.cell(node), &mv));
+                    walk.paths.push((*property, earlier.chain(last).collect()));
                 }
-                Sign::PastLimit(error) => stop = Some(error.clone().into()),
+                Observation::PastLimit(error) => stop = Some(Stop::from(error.clone())),
                 _ => {}
-            });
-            moves.retain(|(_, one)| one.target().get().is_some());
-            let over = taken.len() == length
-                || goals.decisive.iter().any(|property| violated.contains(property));
-            let Some(&(node, one)) =
-                habits.pick(&moves, &mut random).filter(|_| !over && stop.is_none())
-            else {
-                (walk.steps, walk.longest) = (taken.len() as u64, taken.len() as u32);
-                return stop.map_or(Ok(()), Err);
             };
-            taken.push((state[node], node, one));
-            state = self.tables.apply_now(system, &state, node, &one);
+            if is_overtaken {
+                on_observation(&Observation::Violated(Property::BoundedWait, None));
+            }
+            checker.check(system, tables, state.as_ref(), flags, on_observation);
+            walk.steps = history.len() as u64;
+            stop.map_or(Ok(()), Err)?;
+            if history.len() == length || config.stop_on.iter().any(|it| violated.contains(it)) {
+                return Ok(());
+            }
+            let Some(taken) = weights.pick(&moves, &mut random) else { return Ok(()) };
+            if config.properties.contains(&Property::BoundedWait) {
+                is_overtaken = overtakes.count(tables, state.as_ref(), flags.is_quiet(), taken)
+                    > config.max_wait;
+            }
+            history.push(Taken { cell: state.cell(taken.node), taken });
+            state = stepper.apply(state.as_ref(), taken);
         }
     }
 }
 
-/// A move, after the cell and the node that it is of.
-type Taken = (u32, Node, Move);
+/// By waiter and rival, the rival's entries from quiet states during the waiter's current wait.
+#[derive(Default)]
+struct Overtakes(Map<(Node, Node), u32>);
 
-/// Each walk favours other nodes and other kinds of step, which reaches races and contention among
-/// a few nodes that uniform choices would almost never meet.
-struct Habits {
-    speeds: Vec<u32>,
-    requesters: Vec<bool>,
-    /// For requests, entries, exits, deliveries, actions and faults.
-    likings: [u32; 6],
+impl Overtakes {
+    /// Takes account of a step from a state. Gives the greatest count that it raises, or 0.
+    fn count(
+        &mut self,
+        tables: &Tables,
+        state: StateRef,
+        is_quiet: bool,
+        NodeMove { node, mv }: NodeMove,
+    ) -> u32 {
+        let mut greatest = 0;
+        if mv.step == Step::Request {
+            self.0.retain(|&(waiter, _), _| waiter != node);
+        } else if mv.step == Step::Enter && is_quiet {
+            for (waiter, cell) in state.cells().enumerate() {
+                if waiter != node && tables.flags(waiter, cell).has(Flags::WAITING) {
+                    let entries = self.0.entry((waiter, node)).or_default();
+                    *entries += 1;
+                    greatest = greatest.max(*entries);
+                }
+            }
+        }
+        greatest
+    }
 }
 
-impl Habits {
+/// Each walk favours other nodes and other kinds of step. That reaches races, and contention among
+/// a few nodes, which uniform choices would almost never meet.
+struct SwarmWeights {
+    node_weights: Vec<u32>,
+    may_request: Vec<bool>,
+    /// For requests, entries, exits, deliveries, actions and faults.
+    step_weights: [u32; 6],
+}
+
+impl SwarmWeights {
     fn new(nodes: usize, random: &mut Rng) -> Self {
         let most = if random.bool() { nodes } else { nodes.min(6) };
         let count = if random.u8(..4) == 0 { nodes } else { random.usize(nodes.min(2)..=most) };
-        let mut requesters: Vec<bool> = (0..nodes).map(|node| node < count).collect();
-        random.shuffle(&mut requesters);
+        let mut may_request: Vec<bool> = (0..nodes).map(|node| node < count).collect();
+        random.shuffle(&mut may_request);
         let mut weight = || 1 << (2 * random.u32(..3));
         Self {
-            speeds: (0..nodes).map(|_| weight()).collect(),
-            requesters,
-            likings: [(); 6].map(|()| weight()),
+            node_weights: (0..nodes).map(|_| weight()).collect(),
+            may_request,
+            step_weights: [(); 6].map(|()| weight()),
         }
     }
 
-    fn weight(&self, &(node, ref one): &(Node, Move)) -> u64 {
-        let kind = match one.step {
-            Step::Request if !self.requesters[node] => return 0,
+    fn weight(&self, NodeMove { node, mv }: NodeMove) -> u64 {
+        let kind = match mv.step {
+            Step::Request if !self.may_request[node] => return 0,
             Step::Request => 0,
             Step::Enter => 1,
             Step::Exit => 2,
@@ -163,14 +242,14 @@ impl Habits {
             Step::Action(_) => 4,
             _ => 5,
         };
-        u64::from(self.speeds[node] * self.likings[kind])
+        u64::from(self.node_weights[node] * self.step_weights[kind])
     }
 
-    fn pick<'a>(&self, moves: &'a [(Node, Move)], random: &mut Rng) -> Option<&'a (Node, Move)> {
-        let total: u64 = moves.iter().map(|one| self.weight(one)).sum();
+    fn pick(&self, moves: &[NodeMove], random: &mut Rng) -> Option<NodeMove> {
+        let total: u64 = moves.iter().map(|&candidate| self.weight(candidate)).sum();
         let (drawn, mut passed) = (random.u64(..total.max(1)), 0);
-        moves.iter().find(|one| {
-            passed += self.weight(one);
+        moves.iter().copied().find(|&candidate| {
+            passed += self.weight(candidate);
             passed > drawn
         })
     }

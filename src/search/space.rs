@@ -1,103 +1,98 @@
-//! The one step that every search shares: from a packed state to its successors.
+//! The state space that a search explores: the system, in product with its monitors.
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Budget, Stop, Tally};
+use super::Observations;
 use crate::{
-    property::{Counting, Property, Watches},
-    protocol::Node,
-    store::{Key, keys},
-    system::{Choice, Eager, Expansion, Faults, Layout, Miss, Move, System, Tables},
+    limits::{Budget, Stop},
+    property::{Counting, MonitorConfig, Property, RivalEntry},
+    store::{FieldBit, Key, Layout},
+    system::{Faults, System},
+    tables::{
+        Claims, Expansion, Miss, MonitorTag, Reduction, StateVector, Tables, field_count, tag_field,
+    },
 };
 
-/// What a search looks for.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Goals {
+/// What a search looks for, and how.
+#[derive(Clone, Debug, Default)]
+pub struct SearchConfig {
+    /// What progress reports call the search.
+    pub stage: &'static str,
+    /// Those among these that one state can violate are checked in every state.
     pub properties: Vec<Property>,
     /// A violation of one of these ends the search.
-    pub decisive: Vec<Property>,
-    pub watches: Watches,
+    pub stop_on: Vec<Property>,
+    pub monitors: MonitorConfig,
     pub max_wait: u32,
-    /// The kinds of message that are assumed to commute with everything.
-    pub eager: Eager,
+    pub reduction: Reduction,
     /// If set, only states that could lie on a deadlock of at most this many steps are kept.
     pub horizon: Option<u32>,
 }
 
-impl Goals {
-    pub fn is_decided(&self, tally: &Tally) -> bool {
-        self.decisive.iter().any(|property| tally.witnesses.contains_key(property))
+impl SearchConfig {
+    pub fn must_stop(&self, observations: &Observations) -> bool {
+        self.stop_on.iter().any(|property| observations.witnesses.contains_key(property))
     }
 
-    /// The property that a watched rival's entry violates, if any.
-    pub fn violated_by(&self, entry: Option<(Counting, u32)>) -> Option<Property> {
+    /// The property that a rival's entry violates, if any.
+    pub fn violated_by(&self, entry: RivalEntry) -> Option<Property> {
         match entry {
-            None => Some(Property::RequestOrder),
-            Some((Counting::FromQuiet, count)) if count > self.max_wait => {
+            RivalEntry::OutOfOrder => Some(Property::RequestOrder),
+            RivalEntry::Counted { counting: Counting::FromQuiet, count }
+                if count > self.max_wait =>
+            {
                 Some(Property::BoundedWait)
             }
-            Some(_) => None,
+            RivalEntry::Counted { .. } => None,
         }
     }
 
-    pub fn new_tables(&self, system: &System) -> Result<Tables, Stop> {
-        let claims = self.properties.iter().filter_map(|property| property.claim()).collect();
-        Ok(Tables::new(system, claims, self.eager.clone())?)
+    pub fn claims(&self) -> Claims {
+        Claims(self.properties.iter().filter_map(|property| property.claim()).collect())
     }
 }
 
-pub struct Space {
+pub struct StateSpace {
     pub system: Arc<System>,
-    pub goals: Goals,
+    pub config: SearchConfig,
     pub tables: Tables,
     pub layout: Layout,
 }
 
-/// A state, and a move from it.
-pub type Origin = (Vec<u32>, Node, Move);
-
-/// A group of expanded states. Edges are named by their places in the expansion.
+/// A group of expanded states. An edge is named by its index in the expansion.
 #[derive(Default)]
-pub struct Group<const W: usize> {
+pub struct ExpandedGroup<const W: usize> {
     pub expansion: Expansion<W>,
-    /// For each state, whether it was expanded and has no watch.
-    pub plain: Vec<bool>,
-    /// The successors that carry a watch.
+    /// For each state, whether it was expanded and carries no monitor.
+    pub is_plain: Vec<bool>,
+    /// The successors that carry a monitor, each with its edge.
     copies: Vec<(usize, Key<W>)>,
-    /// The entries of watched rivals.
-    pub entries: Vec<(usize, Option<(Counting, u32)>)>,
+    /// What the monitors reported, each with its edge.
+    pub entries: Vec<(usize, RivalEntry)>,
 }
 
-impl<const W: usize> Group<W> {
-    /// The transitions of the system itself.
-    #[inline(always)]
-    fn transitions(&self) -> impl Iterator<Item = (usize, &Key<W>)> {
-        let edges = self.expansion.edges().iter().zip(self.expansion.targets.iter().enumerate());
-        edges.filter(|(edge, _)| self.plain[edge.source()]).map(|(_, transition)| transition)
-    }
-
+impl<const W: usize> ExpandedGroup<W> {
+    /// Every successor with its edge: those of the system itself, and then the monitors' copies.
     #[inline(always)]
     pub fn successors(&self) -> impl Iterator<Item = (usize, &Key<W>)> {
-        self.transitions().chain(self.copies.iter().map(|(edge, key)| (*edge, key)))
-    }
-
-    pub fn origin(&self, tables: &Tables, edge: usize) -> Origin {
-        let edge = self.expansion.edges()[edge];
-        let (node, one) = tables.move_of(edge);
-        (self.expansion.state(edge.source()).to_vec(), node, *one)
+        let edges = self.expansion.edges().iter().zip(self.expansion.successors.iter().enumerate());
+        let plain =
+            edges.filter(|(edge, _)| self.is_plain[edge.source()]).map(|(_, successor)| successor);
+        plain.chain(self.copies.iter().map(|(edge, key)| (*edge, key)))
     }
 }
 
-impl Space {
-    pub fn new(system: Arc<System>, goals: Goals) -> Result<Self, Stop> {
-        let tables = goals.new_tables(&system)?;
-        let mut layout = Layout::new(tables.first_state().len());
+impl StateSpace {
+    pub fn new(system: Arc<System>, config: SearchConfig) -> Result<Self, Stop> {
+        let tables = Tables::new(&system, config.claims(), config.reduction.clone())?;
+        let fields = field_count(system.nodes());
         let all_bits_up_to = |most: u8| ((u16::from(most) + 1).next_power_of_two() - 1) as u8;
-        let faults = Faults(u32::from_le_bytes(system.faults.0.to_le_bytes().map(all_bits_up_to)));
-        layout.cover(tables.cell_bits().chain([faults.0, goals.watches.tag_bits(system.nodes())]));
-        Ok(Self { system, goals, tables, layout })
+        let fault_bits =
+            Faults(u32::from_le_bytes(system.faults.0.to_le_bytes().map(all_bits_up_to)));
+        let needed =
+            tables.cell_bits().chain([fault_bits.0, config.monitors.tag_bits(system.nodes())]);
+        let places = Layout::new(fields, Vec::new()).places_covering(needed).unwrap_or_default();
+        Ok(Self { system, config, tables, layout: Layout::new(fields, places) })
     }
 
     /// Adds missing entries to the tables. Keys may be wider afterwards.
@@ -105,92 +100,80 @@ impl Space {
         if misses.is_empty() {
             return Ok(());
         }
-        let filled = self.tables.fill(&self.system, misses, &|bytes| budget.check_tables(bytes));
-        self.layout.cover(self.tables.cell_bits());
-        Ok(filled?)
+        self.tables.fill(&self.system, misses, budget)?;
+        self.cover_new_cells(budget)
     }
 
-    /// The bits of a key that are set only in the copies that carry a watch.
+    /// Gives every cell id room in a key.
+    pub fn cover_new_cells(&mut self, budget: &Budget) -> Result<(), Stop> {
+        let places = self.layout.places_covering(self.tables.cell_bits());
+        places.map_or(Ok(()), |places| self.set_places(places, budget))
+    }
+
+    pub fn set_places(&mut self, places: Vec<FieldBit>, budget: &Budget) -> Result<(), Stop> {
+        let fields = field_count(self.system.nodes());
+        budget.check(Layout::bytes(fields, places.len()))?;
+        self.layout = Layout::new(fields, places);
+        Ok(())
+    }
+
+    /// The bits of a key that are set only in the copies that carry a monitor.
     pub fn tag_mask<const W: usize>(&self) -> Key<W> {
-        let mut mask = [0; W];
-        self.layout.flip(
-            &mut mask,
-            self.tables.tag_field(),
-            self.goals.watches.tag_bits(self.system.nodes()),
-        );
+        let (mut mask, nodes) = ([0; W], self.system.nodes());
+        self.layout.flip(&mut mask, tag_field(nodes), self.config.monitors.tag_bits(nodes));
         mask
     }
 
-    /// Expands at most [`Expansion::group_size`] states, and adds to `misses` what the tables lack.
+    pub fn initial_state(&self) -> StateVector {
+        StateVector::initial(self.system.nodes())
+    }
+
+    /// Expands at most [`Tables::group_size`] states, and adds to `misses` what the tables lack.
     pub fn expand<const W: usize>(
         &self,
         keys: &[Key<W>],
-        group: &mut Group<W>,
+        group: &mut ExpandedGroup<W>,
         misses: &mut Vec<Miss>,
     ) {
-        let Self { system, goals, tables, layout } = self;
-        let Group { expansion, plain, copies, entries } = group;
+        let Self { system, config, tables, layout } = self;
+        let ExpandedGroup { expansion, is_plain, copies, entries } = group;
         expansion.expand(system, tables, layout, keys, misses);
-        plain.clear();
+        is_plain.clear();
         copies.clear();
         entries.clear();
-        for (index, &survey) in expansion.surveys.iter().enumerate() {
+        for (index, &flags) in expansion.flags.iter().enumerate() {
             let state = expansion.state(index);
-            let tag = state[tables.tag_field()];
-            plain.push(survey.is_some() & (tag == 0));
-            let Some(survey) = survey.filter(|&survey| goals.watches.concern(tag, survey)) else {
+            let tag = state.monitor_tag();
+            is_plain.push(flags.is_some() & (tag == MonitorTag::NONE));
+            let Some(flags) = flags.filter(|&flags| config.monitors.applies_to(tag, flags)) else {
                 continue;
             };
             for edge in expansion.edges_from(index) {
-                let copy = |new: u32| {
-                    let mut key = expansion.targets[edge];
-                    layout.flip(&mut key, tables.tag_field(), tag ^ new);
+                let on_entry = |entry| entries.push((edge, entry));
+                let on_copy = |new: MonitorTag| {
+                    let mut key = expansion.successors[edge];
+                    layout.flip(&mut key, tag_field(tables.nodes()), tag.0 ^ new.0);
                     copies.push((edge, key));
                 };
                 let taken = tables.move_of(expansion.edges()[edge]);
-                goals.watches.follow(
-                    tables,
-                    state,
-                    survey,
-                    taken,
-                    |entry| entries.push((edge, entry)),
-                    copy,
-                );
+                config.monitors.step(tables, state, flags, taken, on_entry, on_copy);
             }
         }
     }
 
-    /// Visits the groups of states that have been expanded before.
-    fn revisit<const W: usize>(&self, keys: &[Key<W>], mut visit: impl FnMut(&Group<W>)) {
-        let (mut group, mut misses) = (Group::default(), Vec::new());
-        for keys in keys.chunks(Expansion::<W>::group_size(&self.tables)) {
+    /// Expands states that a search has expanded before, a group at a time. `visit` is also given
+    /// the index of the group's first state.
+    pub fn expand_again<const W: usize>(
+        &self,
+        keys: &[Key<W>],
+        mut visit: impl FnMut(usize, &ExpandedGroup<W>),
+    ) {
+        let (mut group, mut misses, size) =
+            (ExpandedGroup::default(), Vec::new(), self.tables.group_size());
+        for (index, keys) in keys.chunks(size).enumerate() {
             self.expand(keys, &mut group, &mut misses);
             assert!(misses.is_empty(), "the tables hold all that an expanded state needs");
-            visit(&group);
+            visit(index * size, &group);
         }
-    }
-
-    /// Keeps in `best` the first by value of the expanded states that lead to `target`.
-    pub fn find_origin<const W: usize>(
-        &self,
-        words: &[u64],
-        target: &Key<W>,
-        best: &mut Option<Origin>,
-    ) {
-        self.revisit(keys::<W>(words), |group| {
-            let edges = group
-                .successors()
-                .filter(|(_, key)| *key == target)
-                .map(|(edge, _)| group.origin(&self.tables, edge));
-            *best = self.first_origin(best.take().into_iter().chain(edges));
-        });
-    }
-
-    pub fn first_origin(&self, origins: impl IntoIterator<Item = Origin>) -> Option<Origin> {
-        origins.into_iter().min_by(|a, b| self.tables.compare(&a.0, &b.0))
-    }
-
-    pub fn choice(&self, (state, node, one): &Origin) -> Choice {
-        self.tables.choice(state, *node, one)
     }
 }

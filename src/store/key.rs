@@ -35,6 +35,15 @@ pub fn widen<const W: usize>(words: &[u64]) -> Key<W> {
     std::array::from_fn(|index| words.get(index).copied().unwrap_or(0))
 }
 
+/// The words of some keys, with zeros added to take each from one width to a greater one.
+pub fn widen_all(words: &[u64], from: usize, to: usize) -> Vec<u64> {
+    let mut widened = vec![0; words.len() / from * to];
+    for (key, wide) in words.chunks(from).zip(widened.chunks_mut(to)) {
+        wide[..from].copy_from_slice(key);
+    }
+    widened
+}
+
 #[inline(always)]
 pub fn less<const W: usize>(a: &Key<W>, b: &Key<W>) -> bool {
     match W {

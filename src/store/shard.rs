@@ -14,8 +14,8 @@ pub struct Shard {
     /// The level that is being expanded.
     pub frontier: Option<Arc<Run>>,
     /// The next level so far. It may still hold states of earlier levels.
-    found: KeySet,
-    /// What `found` held when memory was short.
+    next: KeySet,
+    /// What `next` held when memory was short.
     set_aside: Vec<Run>,
     /// The next level, once it is sealed.
     sealed: Option<Run>,
@@ -23,27 +23,27 @@ pub struct Shard {
 
 impl Shard {
     /// The shard whose frontier is the key of all zeros.
-    pub fn with_first_state() -> Self {
+    pub fn with_initial_state() -> Self {
         let first = Run::new(&[[0]], 0, None).expect("no file is written");
         Self { frontier: Some(Arc::new(first)), ..Self::default() }
     }
 
     #[inline]
     pub fn add<const W: usize>(&mut self, words: &[u64]) {
-        self.found.extend(keys::<W>(words), |_| {});
+        self.next.extend(keys::<W>(words), |_| {});
     }
 
     pub fn is_nearly_full<const W: usize>(&self) -> bool {
-        self.found.len() * size_of::<Key<W>>() * 2 > self.found.bytes()
+        self.next.len() * size_of::<Key<W>>() * 2 > self.next.bytes()
     }
 
     /// About how many states of the next level it holds.
-    pub fn found_len(&self) -> usize {
-        self.found.len() + self.set_aside.iter().map(Run::len).sum::<usize>()
+    pub fn next_len(&self) -> usize {
+        self.next.len() + self.set_aside.iter().map(Run::len).sum::<usize>()
     }
 
-    pub fn found_bytes(&self) -> usize {
-        self.found.bytes()
+    pub fn next_bytes(&self) -> usize {
+        self.next.bytes()
     }
 
     pub fn run_bytes(&self) -> usize {
@@ -63,28 +63,32 @@ impl Shard {
 
     /// Moves what it has of the next level to disk.
     pub fn set_aside<const W: usize>(&mut self, disk: &Arc<Disk>) -> io::Result<()> {
-        let mut found = self.found.take::<W>();
-        sort(&mut found);
-        self.set_aside.push(Run::new(&found, 0, Some(disk))?);
+        let mut next = self.next.take::<W>();
+        sort(&mut next);
+        self.set_aside.push(Run::new(&next, 0, Some(disk))?);
         Ok(())
     }
 
-    /// Finishes the next level, and returns the states that are new in it. Earlier levels are only
-    /// `searched` for them if a state can lie at two depths.
+    /// Finishes the next level, and returns the states that are new in it. Without `probe_older`, no
+    /// state can lie at two depths, so earlier levels are not probed for duplicates.
     pub fn seal<const W: usize>(
         &mut self,
         depth: u32,
-        searched: bool,
+        probe_older: bool,
         disk: Option<&Arc<Disk>>,
     ) -> io::Result<Vec<Key<W>>> {
-        let mut new = self.found.take::<W>();
+        let mut new = self.next.take::<W>();
         sort(&mut new);
         for run in self.set_aside.drain(..) {
             run.remove_from(&mut new)?;
             run.read_keys(0..run.blocks(), |keys| new.extend(keys))?;
             merge_sorted(&mut new);
         }
-        self.runs().filter(|_| searched).try_for_each(|run| run.remove_from(&mut new))?;
+        if probe_older {
+            for run in self.runs() {
+                run.remove_from(&mut new)?;
+            }
+        }
         if !new.is_empty() {
             self.sealed = Some(Run::new(&new, depth, disk)?);
         }
@@ -99,25 +103,25 @@ impl Shard {
 
     /// Forgets the next level.
     pub fn discard(&mut self) {
-        (self.found, self.set_aside, self.sealed) = Default::default();
+        (self.next, self.set_aside, self.sealed) = Default::default();
     }
 
-    /// The last run that is too small beside the next. Runs that are `searched` must be few; others
-    /// are only merged while they are tiny.
-    pub fn to_merge(&self, searched: bool) -> Option<usize> {
-        let newest = if searched { 0 } else { self.older.len().saturating_sub(2) };
+    /// The index of a run to merge with the next. With `probe_older` every level probes every run,
+    /// so runs are kept few, each twice the size of the next. Otherwise only tiny runs are merged.
+    pub fn to_merge(&self, probe_older: bool) -> Option<usize> {
+        let newest = if probe_older { 0 } else { self.older.len().saturating_sub(2) };
         let uneven = |pair: &[Run]| {
-            pair[0].len() < 2 * pair[1].len() && (searched || pair[1].len() < 4 * BLOCK)
+            pair[0].len() < 2 * pair[1].len() && (probe_older || pair[1].len() < 4 * BLOCK)
         };
         self.older[newest..].windows(2).rposition(uneven).map(|index| newest + index)
     }
 
     pub fn merge<const W: usize>(
         &mut self,
-        searched: bool,
+        probe_older: bool,
         disk: Option<&Arc<Disk>>,
     ) -> io::Result<()> {
-        while let Some(index) = self.to_merge(searched) {
+        while let Some(index) = self.to_merge(probe_older) {
             self.older[index] = self.older[index].merge::<W>(&self.older[index + 1], disk)?;
             self.older.remove(index + 1);
         }
@@ -137,8 +141,11 @@ impl Shard {
             let mut reader = run.reader::<W>();
             for block in 0..run.blocks() {
                 let (keys, depths) = reader.entries(block)?;
-                let entries = keys.iter().zip(depths).filter(|(_, depth)| wanted.contains(depth));
-                entries.for_each(|(key, &depth)| visit(key, depth));
+                for (key, &depth) in keys.iter().zip(depths) {
+                    if wanted.contains(&depth) {
+                        visit(key, depth);
+                    }
+                }
             }
         }
         Ok(())
@@ -219,7 +226,7 @@ mod tests {
             shard.set_aside::<1>(&disk).unwrap();
             shard.add::<1>(half);
         }
-        assert_eq!(shard.found_len(), words.len());
+        assert_eq!(shard.next_len(), words.len());
         shard.seal::<1>(0, true, None).unwrap();
         shard.advance();
         let in_memory = shard.run_bytes();

@@ -1,4 +1,4 @@
-//! The messages on their way to one node, in a form that is the same for equal networks: sorted
+//! The messages on their way to one node, in a canonical order: sorted
 //! by sender, and within a sender by age (`fifo`) or by value (`unordered`).
 
 use super::{Envelope, Step};
@@ -26,7 +26,9 @@ pub fn apply<M: Clone + PartialEq>(inbox: &mut Vec<M>, step: &Step<M>) {
     match (step, place) {
         (Step::Crash, _) => inbox.clear(),
         (Step::Duplicate(message), Some(place)) => inbox.insert(place, message.clone()),
-        (_, Some(place)) => drop(inbox.remove(place)),
+        (_, Some(place)) => {
+            inbox.remove(place);
+        }
         (_, None) => {}
     }
 }

@@ -1,26 +1,20 @@
 //! The transition system: network, faults and rounds around any protocol.
 //!
-//! [`System`] states the rules. [`World`] follows them on whole states, one handler run at a time;
-//! [`Tables`] follows them on numbered states, and runs each handler once.
+//! [`System`] states the rules, and [`GlobalState`] follows them by running the protocol at every
+//! step. The `tables` folder follows the same rules on numbers, much faster.
 
-mod behaviour;
-mod inbox;
-mod interner;
-mod layout;
+mod erased;
+pub mod inbox;
 mod rules;
+mod state;
 mod step;
-mod tables;
-mod world;
 
-pub use behaviour::{Behaviour, decode};
-pub use interner::Interner;
-pub use layout::Layout;
-pub use rules::{Faults, System};
-pub use step::{Choice, Effect, Envelope, Fault, Local, Outcome, Reaction, Step};
-pub use tables::{Eager, Expansion, Flags, Halt, LocalStep, Miss, Move, Survey, Tables, Target};
-pub use world::World;
+pub use erased::{ErasedProtocol, decode};
+pub use rules::{CRASH_NOTICE, Faults, System};
+pub use state::{GlobalState, Successor};
+pub use step::{Effect, Envelope, Fault, LocalState, Outcome, Reaction, Step, Transition};
 
 // The one place that names the hasher of the small numbering maps.
-type SmallHasher = fxhash::FxBuildHasher;
+pub type SmallHasher = fxhash::FxBuildHasher;
 pub type Map<K, V> = std::collections::HashMap<K, V, SmallHasher>;
 pub type Set<T> = std::collections::HashSet<T, SmallHasher>;

@@ -2,16 +2,22 @@
 
 use std::sync::Arc;
 
-use super::{Behaviour, Effect, Envelope, Fault, Local, Outcome, Reaction, Step, inbox};
+use super::{Effect, Envelope, ErasedProtocol, Fault, LocalState, Outcome, Reaction, Step, inbox};
+use crate::limits::Budget;
 use crate::protocol::{
-    Context, Event, Fields, ModelError, Network, Node, Outline, Phase, Rounds, Topology,
+    Context, Delivery, Event, Fields, ModelError, Network, Node, Outline, Phase, Rounds, Topology,
 };
 
+/// The kind of message that tells of a crash.
+pub const CRASH_NOTICE: &str = "crash notice";
+
 /// A count for each kind of fault, a byte each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Faults(pub u32);
 
 impl Faults {
+    pub const NONE: Self = Self(0);
+
     pub fn new(loss: u8, duplicate: u8, crash: u8, restart: u8) -> Self {
         Self(u32::from_le_bytes([loss, duplicate, crash, restart]))
     }
@@ -27,32 +33,40 @@ impl Faults {
 }
 
 /// A protocol within a scope.
+#[derive(Clone)]
 pub struct System {
-    pub behaviour: Arc<dyn Behaviour>,
+    pub protocol: Arc<dyn ErasedProtocol>,
     pub outline: Outline,
     pub topology: Topology,
     pub network: Network,
     pub rounds: Rounds,
     /// How many faults a run may have.
     pub faults: Faults,
-    pub first: Vec<Local>,
+    /// Each node's part of the initial state.
+    pub initial: Vec<LocalState>,
 }
 
 impl System {
     pub fn new(
-        behaviour: Arc<dyn Behaviour>,
+        protocol: Arc<dyn ErasedProtocol>,
         topology: Topology,
         network: Network,
         rounds: Rounds,
         faults: Faults,
+        budget: &Budget,
     ) -> Result<Self, ModelError> {
-        let first_local = |node| {
+        let initial_local = |node| {
+            budget.check_time().map_err(|_| ModelError::out_of_time())?;
             let at = Context { node, phase: Phase::Idle, topology: &topology };
-            Ok(Local { phase: at.phase, requests: 0, variables: behaviour.first_values(&at)? })
+            Ok(LocalState {
+                phase: at.phase,
+                requests: 0,
+                variables: protocol.initial_variables(&at)?,
+            })
         };
-        let first = (0..topology.nodes()).map(first_local).collect::<Result<_, _>>()?;
-        let outline = behaviour.outline();
-        Ok(Self { behaviour, outline, topology, network, rounds, faults, first })
+        let initial = (0..topology.nodes()).map(initial_local).collect::<Result<_, _>>()?;
+        let outline = protocol.outline();
+        Ok(Self { protocol, outline, topology, network, rounds, faults, initial })
     }
 
     pub fn nodes(&self) -> usize {
@@ -66,12 +80,23 @@ impl System {
         }
     }
 
+    /// Whether the step is subject to weak fairness. Nobody has to request or to fail.
     pub fn is_obliged<M>(&self, step: &Step<M>) -> bool {
         match step {
             Step::Enter | Step::Exit | Step::Deliver(_) => true,
             Step::Action(index) => !self.outline.actions[*index as usize].optional,
             _ => false,
         }
+    }
+
+    /// The steps by which `availability` asks that a node can get in.
+    pub fn is_request_or_obliged<M>(&self, step: &Step<M>) -> bool {
+        matches!(step, Step::Request) || self.is_obliged(step)
+    }
+
+    /// Whether an idle node's guard would let it request, however many rounds it has used.
+    pub fn would_request(&self, node: Node, local: &LocalState) -> bool {
+        !self.react(node, local, Step::Request).is_ok_and(|outcomes| outcomes.is_empty())
     }
 
     /// Whether the step is no fault, or one that the run can still have.
@@ -108,12 +133,12 @@ impl System {
         }
         steps.extend((0..self.outline.actions.len() as u32).map(Step::Action));
         steps.extend([Step::Crash, Step::Restart]);
-        steps.retain(|step| self.allows(step, Faults::default()));
+        steps.retain(|step| self.allows(step, Faults::NONE));
         steps
     }
 
     /// Runs the guard and the handler of a step that is offered.
-    pub fn react(&self, node: Node, local: &Local, step: Step<&Envelope>) -> Reaction {
+    pub fn react(&self, node: Node, local: &LocalState, step: Step<&Envelope>) -> Reaction {
         let mut after = local.clone();
         let (event, phase) = match step {
             Step::Lose(_) | Step::Duplicate(_) => {
@@ -136,28 +161,29 @@ impl System {
         };
         after.phase = phase;
         let at = Context { node, phase: local.phase, topology: &self.topology };
-        let mut outcomes = self.behaviour.react(&at, event, &after)?;
+        let mut outcomes = self.protocol.react(&at, event, &after)?;
         if let [Outcome { effect: Effect::Done { sent, .. }, .. }] = &mut outcomes[..]
             && step == Step::Crash
             && self.outline.hears_of_crashes
         {
-            let notice = |to| Envelope {
-                from: node,
-                to,
-                body: None,
-                reliable: true,
-                always_accepted: false,
-            };
-            sent.extend(at.others().map(notice));
+            sent.extend(at.others().map(|to| self.envelope(node, to, None)));
         }
         Ok(outcomes)
+    }
+
+    /// A message, or without a body the notice that its sender has crashed.
+    pub fn envelope(&self, from: Node, to: Node, body: Option<Vec<u8>>) -> Envelope {
+        let notice = Delivery { reliable: true, always_accepted: false };
+        let Delivery { reliable, always_accepted } =
+            body.as_ref().map_or(notice, |body| self.protocol.delivery(body));
+        Envelope { from, to, body, reliable, always_accepted }
     }
 
     /// A message's kind and fields, as a trace shows them.
     pub fn describe(&self, envelope: &Envelope) -> (String, Fields) {
         match &envelope.body {
-            Some(body) => self.behaviour.message(body),
-            None => ("crash notice".to_owned(), Fields::new()),
+            Some(body) => self.protocol.message(body),
+            None => (CRASH_NOTICE.to_owned(), Fields::new()),
         }
     }
 }

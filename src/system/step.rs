@@ -6,14 +6,14 @@ use crate::protocol::{ModelError, Node, Phase};
 
 /// Everything that a state holds about one node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Local {
+pub struct LocalState {
     pub phase: Phase,
     /// Stays 0 when rounds are endless.
     pub requests: u32,
     pub variables: Vec<u8>,
 }
 
-impl Local {
+impl LocalState {
     const PHASES: [Phase; 4] = [Phase::Idle, Phase::Waiting, Phase::Critical, Phase::Crashed];
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -57,12 +57,26 @@ pub enum Step<M> {
     Restart,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     Loss,
     Duplicate,
     Crash,
     Restart,
+}
+
+impl Fault {
+    pub const ALL: [Self; 4] = [Self::Loss, Self::Duplicate, Self::Crash, Self::Restart];
+
+    /// As the option that asks for it is called.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Loss => "loss",
+            Self::Duplicate => "duplicate",
+            Self::Crash => "crash",
+            Self::Restart => "restart",
+        }
+    }
 }
 
 impl<M> Step<M> {
@@ -114,14 +128,27 @@ pub struct Outcome {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
-    Done { local: Local, sent: Vec<Envelope> },
+    Done {
+        local: LocalState,
+        sent: Vec<Envelope>,
+    },
+    /// A state constraint (a `bound`) is false afterwards, so the search does not go past the step.
     Cut,
     Failed(ModelError),
 }
 
+impl Effect {
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        let Self::Done { local, sent } = self else { return 0 };
+        let bodies = sent.iter().flat_map(|envelope| &envelope.body);
+        local.variables.len() + bodies.map(|body| body.len() + size_of::<Envelope>()).sum::<usize>()
+    }
+}
+
 /// One step of a run, named by value, so that it means the same without the tables.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Choice {
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transition {
     pub node: Node,
     pub step: Step<Envelope>,
     /// The index of its outcome.

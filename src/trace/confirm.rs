@@ -1,15 +1,17 @@
-//! Decides, on whole states and from the definitions, whether a run violates a property.
+//! Decides, on global states and from the definitions, whether a run violates a property.
 
-use super::{Charge, Path};
+use super::{Path, PropertyCheck, lockout};
 use crate::{
+    limits::Stop,
     property::Property,
     protocol::{ModelError, Node, Phase},
-    system::{Choice, Effect, Map, Set, Step, World},
+    system::{Effect, Envelope, GlobalState, Map, Set, Step, Transition},
 };
 
 pub enum Violation {
     Inside(Vec<Node>),
-    Deadlock(Vec<Node>),
+    /// The nodes that are stuck in this phase: those that wait, or if none does, those inside.
+    Deadlock(Phase, Vec<Node>),
     /// With the indices of the steps at which the rival entered.
     Overtaken {
         waiter: Node,
@@ -17,59 +19,161 @@ pub enum Violation {
         entries: Vec<usize>,
     },
     Starved(Node),
+    /// With a run from the end in which the node requests and is turned down, if one was found.
+    LockedOut {
+        node: Node,
+        refusal: Vec<Transition>,
+    },
     OutOfOrder {
         waiter: Node,
         rival: Node,
     },
     Invariant,
-    /// With what failed, such as "a guard of node 0", and the node if there is one.
-    Error(String, Option<Node>, ModelError),
+    /// `what` failed, such as "a guard of node 0".
+    Error {
+        what: String,
+        node: Option<Node>,
+        error: ModelError,
+    },
 }
 
-impl Charge<'_> {
+impl PropertyCheck<'_> {
     /// Runs a path to its end, which must be where the violation shows.
-    pub(super) fn confirm(self, path: &Path) -> Option<Violation> {
+    pub(super) fn confirm(self, path: &Path) -> Result<Option<Violation>, Stop> {
+        let violation = self.run_to_end(path)?;
+        // Past the time limit every evaluation fails, so what was concluded then means nothing.
+        self.budget.check_time()?;
+        Ok(violation)
+    }
+
+    fn run_to_end(self, path: &Path) -> Result<Option<Violation>, Stop> {
         if path.cycle.is_some() != (self.property == Property::StarvationFreedom) {
-            return None;
+            return Ok(None);
         }
-        let (stem, cycle) =
-            path.choices.split_at_checked(path.cycle.unwrap_or(path.choices.len()))?;
-        let (mut run, mut last) = (Run::new(self), None);
-        for choice in stem {
-            last = run.take(choice).ok()?;
+        let (stem, cycle) = path.transitions.split_at(path.cycle.unwrap_or(path.transitions.len()));
+        let (mut execution, mut last) = (Execution::new(self), None);
+        for transition in stem {
+            self.budget.check_time()?;
+            let Ok(violation) = execution.take(transition) else { return Ok(None) };
+            last = violation;
         }
-        match path.cycle {
-            Some(_) => self.starves(&run.world, cycle),
-            None => last.or_else(|| run.violation()),
+        match (self.property, path.locked_out) {
+            (Property::StarvationFreedom, _) => self.confirm_fair_cycle(&execution.state, cycle),
+            (Property::Availability, Some(node)) => lockout::confirm(self, &execution.state, node),
+            _ => Ok(last.or_else(|| self.violation_in(&execution.state))),
         }
+    }
+
+    fn confirm_fair_cycle(
+        self,
+        start: &GlobalState,
+        cycle: &[Transition],
+    ) -> Result<Option<Violation>, Stop> {
+        let mut lap = Lap::new(self, start.clone());
+        for transition in cycle {
+            self.budget.check_time()?;
+            if lap.take(transition).is_err() {
+                return Ok(None);
+            }
+        }
+        let is_fair_cycle = !cycle.is_empty() && lap.state == *start && lap.neglected.is_empty();
+        Ok(lap.waiters.first().filter(|_| is_fair_cycle).map(|&node| Violation::Starved(node)))
     }
 
     /// Whether a state by itself violates the property.
-    pub fn is_shown_by(self, world: &World) -> bool {
-        Run { world: world.clone(), ..Run::new(self) }.violation().is_some()
+    pub fn is_violated_in(self, state: &GlobalState) -> bool {
+        self.violation_in(state).is_some()
     }
 
-    fn starves(self, start: &World, cycle: &[Choice]) -> Option<Violation> {
-        let (mut world, mut waiters) = (start.clone(), start.in_phase(Phase::Waiting));
-        let mut neglected: Vec<_> = start.obliged(self.system).collect();
-        for choice in cycle {
-            let Effect::Done { .. } = world.take(self.system, choice)?.effect else { return None };
-            waiters.retain(|&node| world.locals[node].phase == Phase::Waiting);
-            neglected.retain(|(node, step)| {
-                (*node, step) != (choice.node, &choice.step)
-                    && world.obliged(self.system).any(|(n, s)| (n, &s) == (*node, step))
-            });
+    /// The violation that a state is by itself.
+    pub(super) fn violation_in(self, state: &GlobalState) -> Option<Violation> {
+        match self.property {
+            Property::MutualExclusion => {
+                let inside = state.in_phase(Phase::Critical);
+                (inside.len() > 1).then_some(Violation::Inside(inside))
+            }
+            Property::DeadlockFreedom => {
+                let by_phase =
+                    [Phase::Waiting, Phase::Critical].map(|phase| (phase, state.in_phase(phase)));
+                let (phase, stuck) = by_phase.into_iter().find(|(_, nodes)| !nodes.is_empty())?;
+                state
+                    .obliged(self.system)
+                    .next()
+                    .is_none()
+                    .then_some(Violation::Deadlock(phase, stuck))
+            }
+            Property::Invariant(claim) => {
+                (state.claim(self.system, claim) == Ok(false)).then_some(Violation::Invariant)
+            }
+            Property::ModelError => self.error_in(state),
+            _ => None,
         }
-        let fair = !cycle.is_empty() && world == *start && neglected.is_empty();
-        waiters.first().filter(|_| fair).map(|&node| Violation::Starved(node))
+    }
+
+    /// The first guard that fails in a state, or else the first claim.
+    pub(super) fn error_in(self, state: &GlobalState) -> Option<Violation> {
+        let system = self.system;
+        for (node, _, reaction) in state.reactions(system, |_| true) {
+            if let Err(error @ ModelError { past_limit: false, .. }) = reaction {
+                return Some(Violation::Error {
+                    what: format!("a guard of node {node}"),
+                    node: Some(node),
+                    error,
+                });
+            }
+        }
+        let mut evaluated = self.evaluated.iter().filter_map(|property| property.claim());
+        if !evaluated.any(|claim| state.claim(system, claim).is_err()) {
+            return None;
+        }
+        // The first of all claims that fails is named, so that the trace does not depend on `--check`.
+        system.outline.claims.iter().enumerate().find_map(|(index, claim)| {
+            let error = state.claim(system, index).err().filter(|error| !error.past_limit)?;
+            Some(Violation::Error { what: format!("`{}`", claim.name), node: None, error })
+        })
+    }
+}
+
+/// The step is not enabled, is cut, or fails while the property is not `model-error`.
+pub struct Impossible;
+
+/// Some steps that may be one lap of a starvation.
+pub struct Lap<'a> {
+    check: PropertyCheck<'a>,
+    pub state: GlobalState,
+    /// The nodes that have waited throughout.
+    pub waiters: Vec<Node>,
+    /// The obliged steps that have been enabled throughout, and were not taken.
+    pub neglected: Vec<(Node, Step<Envelope>)>,
+}
+
+impl<'a> Lap<'a> {
+    pub fn new(check: PropertyCheck<'a>, state: GlobalState) -> Self {
+        let (waiters, neglected) =
+            (state.in_phase(Phase::Waiting), state.obliged(check.system).collect());
+        Self { check, state, waiters, neglected }
+    }
+
+    pub fn take(&mut self, transition: &Transition) -> Result<(), Impossible> {
+        let Self { check, state, waiters, neglected } = self;
+        let Effect::Done { .. } = state.take(check.system, transition).ok_or(Impossible)?.effect
+        else {
+            return Err(Impossible);
+        };
+        waiters.retain(|&node| state.locals[node].phase == Phase::Waiting);
+        neglected.retain(|owed| {
+            let was_taken = (owed.0, &owed.1) == (transition.node, &transition.step);
+            !was_taken && state.obliged(check.system).any(|enabled| enabled == *owed)
+        });
+        Ok(())
     }
 }
 
 /// A run in progress, with what the properties about one wait need to remember of it.
 #[derive(Clone)]
-pub struct Run<'a> {
-    charge: Charge<'a>,
-    pub world: World,
+pub struct Execution<'a> {
+    check: PropertyCheck<'a>,
+    pub state: GlobalState,
     steps: usize,
     /// By waiter and rival, the rival's entries from quiet states during this wait.
     entries: Map<(Node, Node), Vec<usize>>,
@@ -78,15 +182,12 @@ pub struct Run<'a> {
     failed: bool,
 }
 
-/// The step is not possible, is cut, or fails where that is not the charge.
-pub struct Impossible;
-
-impl<'a> Run<'a> {
-    pub fn new(charge: Charge<'a>) -> Self {
-        let world = World::first(charge.system);
+impl<'a> Execution<'a> {
+    pub fn new(check: PropertyCheck<'a>) -> Self {
+        let state = GlobalState::initial(check.system);
         Self {
-            charge,
-            world,
+            check,
+            state,
             steps: 0,
             entries: Map::default(),
             ahead: Set::default(),
@@ -95,33 +196,46 @@ impl<'a> Run<'a> {
     }
 
     /// Takes a step, and gives the violation that the step itself is.
-    pub fn take(&mut self, choice: &Choice) -> Result<Option<Violation>, Impossible> {
-        let Charge { system, property, max_wait, .. } = self.charge;
-        let watching = matches!(property, Property::BoundedWait | Property::RequestOrder);
-        let quiet = watching && self.world.is_quiet(system);
-        let (waiting, idle) =
-            (self.world.in_phase(Phase::Waiting), self.world.in_phase(Phase::Idle));
-        match self.world.take(system, choice).filter(|_| !self.failed).ok_or(Impossible)?.effect {
-            Effect::Done { .. } => self.steps += 1,
+    pub fn take(&mut self, transition: &Transition) -> Result<Option<Violation>, Impossible> {
+        if self.failed {
+            return Err(Impossible);
+        }
+        let PropertyCheck { system, property, .. } = self.check;
+        let is_about_waits = matches!(property, Property::BoundedWait | Property::RequestOrder);
+        let before = is_about_waits.then(|| BeforeStep {
+            is_quiet: self.state.is_quiet(system),
+            waiting: self.state.in_phase(Phase::Waiting),
+            idle: self.state.in_phase(Phase::Idle),
+        });
+        let effect = self.state.take(system, transition).ok_or(Impossible)?.effect;
+        match effect {
+            Effect::Done { .. } => {
+                self.steps += 1;
+                Ok(before.and_then(|before| self.follow_waits(transition, &before)))
+            }
             Effect::Failed(error) if property == Property::ModelError => {
                 self.failed = true;
-                return Ok(Some(Violation::Error(
-                    format!("step {}", self.steps + 1),
-                    Some(choice.node),
-                    error,
-                )));
+                let what = format!("step {}", self.steps + 1);
+                Ok(Some(Violation::Error { what, node: Some(transition.node), error }))
             }
-            _ => return Err(Impossible),
+            _ => Err(Impossible),
         }
-        let (rival, mut violation) = (choice.node, None);
-        for &waiter in waiting.iter().rev().filter(|_| watching) {
-            self.ahead.extend(idle.iter().filter(|_| quiet).map(|&rival| (waiter, rival)));
-            if choice.step != Step::Enter || waiter == rival {
+    }
+
+    /// If several waiters are wronged by one step, it gives the one with the lowest number.
+    fn follow_waits(&mut self, transition: &Transition, before: &BeforeStep) -> Option<Violation> {
+        let PropertyCheck { property, max_wait, .. } = self.check;
+        let (rival, mut violation) = (transition.node, None);
+        for &waiter in before.waiting.iter().rev() {
+            if before.is_quiet {
+                self.ahead.extend(before.idle.iter().map(|&idle| (waiter, idle)));
+            }
+            if transition.step != Step::Enter || waiter == rival {
                 continue;
             }
             if property == Property::RequestOrder && self.ahead.contains(&(waiter, rival)) {
                 violation = Some(Violation::OutOfOrder { waiter, rival });
-            } else if property == Property::BoundedWait && quiet {
+            } else if property == Property::BoundedWait && before.is_quiet {
                 let entries = self.entries.entry((waiter, rival)).or_default();
                 entries.push(self.steps - 1);
                 if entries.len() > max_wait as usize {
@@ -130,62 +244,36 @@ impl<'a> Run<'a> {
                 }
             }
         }
-        if self.world.locals[rival].phase != Phase::Waiting {
-            self.entries.retain(|&(waiter, _), _| waiter != rival);
-            self.ahead.retain(|&(waiter, _)| waiter != rival);
+        if self.state.locals[transition.node].phase != Phase::Waiting {
+            self.entries.retain(|&(waiter, _), _| waiter != transition.node);
+            self.ahead.retain(|&(waiter, _)| waiter != transition.node);
         }
-        Ok(violation)
+        violation
     }
 
-    /// The violation that the present state is.
-    pub fn violation(&self) -> Option<Violation> {
-        let (system, world) = (self.charge.system, &self.world);
-        match self.charge.property {
-            Property::MutualExclusion => Some(world.in_phase(Phase::Critical))
-                .filter(|inside| inside.len() > 1)
-                .map(Violation::Inside),
-            Property::DeadlockFreedom => {
-                let waiting = world.in_phase(Phase::Waiting);
-                (!waiting.is_empty() && world.obliged(system).next().is_none())
-                    .then_some(Violation::Deadlock(waiting))
-            }
-            Property::Invariant(claim) => {
-                (world.claim(system, claim) == Ok(false)).then_some(Violation::Invariant)
-            }
-            Property::ModelError => {
-                let guards = world.reactions(system, |_| true).filter_map(|(node, _, reaction)| {
-                    Some((format!("a guard of node {node}"), Some(node), reaction.err()?))
-                });
-                // The first that fails is named, so that the trace does not depend on `--check`.
-                let mut checked =
-                    self.charge.evaluated.iter().filter_map(|property| property.claim());
-                let counts = checked.any(|claim| world.claim(system, claim).is_err());
-                let claims = system
-                    .outline
-                    .claims
-                    .iter()
-                    .enumerate()
-                    .filter(|_| counts)
-                    .filter_map(|(index, claim)| {
-                        Some((format!("`{}`", claim.name), None, world.claim(system, index).err()?))
-                    });
-                let (what, node, error) =
-                    guards.chain(claims).find(|(.., error)| !error.past_limit)?;
-                Some(Violation::Error(what, node, error))
-            }
-            _ => None,
-        }
+    pub fn is_violated(&self) -> bool {
+        self.check.is_violated_in(&self.state)
     }
 
-    /// Takes obliged steps until a deadlock. It gives up after `most`.
-    pub fn drain(&mut self, most: usize) -> Option<Vec<Choice>> {
-        let (system, mut taken) = (self.charge.system, Vec::new());
-        while self.violation().is_none() {
-            let (node, step) = self.world.obliged(system).next().filter(|_| taken.len() < most)?;
-            let choice = Choice { node, step, branch: 0 };
-            self.take(&choice).ok()?;
-            taken.push(choice);
+    /// Takes obliged steps until the state is a violation. It gives up after `most`.
+    pub fn drain(&mut self, most: usize) -> Option<Vec<Transition>> {
+        let mut taken = Vec::new();
+        while !self.is_violated() {
+            if taken.len() == most || self.check.budget.check_time().is_err() {
+                return None;
+            }
+            let (node, step) = self.state.obliged(self.check.system).next()?;
+            let transition = Transition { node, step, branch: 0 };
+            self.take(&transition).ok()?;
+            taken.push(transition);
         }
         Some(taken)
     }
+}
+
+/// What the properties about one wait read of the state before a step.
+struct BeforeStep {
+    is_quiet: bool,
+    waiting: Vec<Node>,
+    idle: Vec<Node>,
 }

@@ -1,4 +1,4 @@
-//! Who waits for whom in a deadlock, told from the messages of the run.
+//! The wait-for graph of a deadlock, told from the messages of the run.
 //!
 //! A waiting node *asks* with what it sends unprompted. The ask is *answered* by the next thing that
 //! its receiver sends back, other than a request of its own. A node that has left one ask
@@ -13,15 +13,16 @@ use crate::protocol::{Node, Phase};
 
 /// A node takes part in a cycle as one who asks, or as one who is asked.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Role {
+enum Party {
     Asker(Node),
     Asked(Node),
 }
 
 /// The unanswered asks and the answers that went elsewhere, and a shortest cycle among them. The
 /// links of the cycle come first, in its order.
-pub fn who_waits_for_whom(steps: &[Step]) -> (Vec<WaitsFor>, Vec<Node>) {
-    let (asks, answers) = loose_ends(steps);
+/// `stuck` is the phase of the nodes that count as waiting.
+pub fn who_waits_for_whom(steps: &[Step], stuck: Phase) -> (Vec<WaitsFor>, Vec<Node>) {
+    let (asks, answers) = loose_ends(steps, stuck);
     let withheld = |(answer, kind): &(Message, String)| {
         let rival = |ask: &WaitsFor| ask.fate == Fate::Delivered && ask.message.from != answer.to;
         asks.iter()
@@ -34,31 +35,31 @@ pub fn who_waits_for_whom(steps: &[Step]) -> (Vec<WaitsFor>, Vec<Node>) {
     });
     let promises = promises.collect_vec();
     let link = |wait: &WaitsFor| match (wait.is_answer, wait.message.from, wait.message.to) {
-        (false, from, to) => (Role::Asker(from), Role::Asked(to)),
-        (true, from, to) => (Role::Asked(from), Role::Asker(to)),
+        (false, from, to) => (Party::Asker(from), Party::Asked(to)),
+        (true, from, to) => (Party::Asked(from), Party::Asker(to)),
     };
-    let mut graph = DiGraphMap::<Role, ()>::from_edges(asks.iter().chain(&promises).map(link));
-    // One who has promised nothing holds back for a wait of its own, if it has one.
+    let mut graph = DiGraphMap::<Party, ()>::from_edges(asks.iter().chain(&promises).map(link));
+    // A node that has promised nothing must be holding its answer back because it waits itself.
     for Message { from, to, .. } in asks.iter().map(|ask| &ask.message) {
         if from != to && promises.iter().all(|promise| promise.message.from != *to) {
-            graph.add_edge(Role::Asked(*to), Role::Asker(*to), ());
+            graph.add_edge(Party::Asked(*to), Party::Asker(*to), ());
         }
     }
     let ways_back = asks
         .iter()
         .map(link)
-        .filter_map(|(asker, asked)| astar(&graph, asked, |role| role == asker, |_| 1, |_| 0));
-    let mut roles = ways_back.map(|(_, way)| way).min_by_key(Vec::len).unwrap_or_default();
-    let first = roles.iter().position_min().unwrap_or(0);
-    roles.rotate_left(first);
+        .filter_map(|(asker, asked)| astar(&graph, asked, |party| party == asker, |_| 1, |_| 0));
+    let mut parties = ways_back.map(|(_, way)| way).min_by_key(Vec::len).unwrap_or_default();
+    let first = parties.iter().position_min().unwrap_or(0);
+    parties.rotate_left(first);
 
-    let links: Vec<(Role, Role)> = roles.iter().copied().circular_tuple_windows().collect();
+    let links: Vec<(Party, Party)> = parties.iter().copied().circular_tuple_windows().collect();
     let place = |wait: &WaitsFor| {
         links.iter().position(|&on_cycle| on_cycle == link(wait)).unwrap_or(usize::MAX)
     };
     let told = asks.iter().chain(&promises).sorted_by_key(|wait| place(wait)).cloned().collect();
-    let node = |role: &Role| match *role {
-        Role::Asker(node) | Role::Asked(node) => node,
+    let node = |party: &Party| match *party {
+        Party::Asker(node) | Party::Asked(node) => node,
     };
     let cycle =
         links.iter().filter(|(from, to)| node(from) != node(to)).map(|(from, _)| node(from));
@@ -67,7 +68,7 @@ pub fn who_waits_for_whom(steps: &[Step]) -> (Vec<WaitsFor>, Vec<Node>) {
 
 /// The asks of the nodes that wait at the end, which have had no answer; and the last answers that
 /// those nodes have had and have not replied to, each with the kind of its ask.
-fn loose_ends(steps: &[Step]) -> (Vec<WaitsFor>, Vec<(Message, String)>) {
+fn loose_ends(steps: &[Step], stuck: Phase) -> (Vec<WaitsFor>, Vec<(Message, String)>) {
     let (mut asks, mut answers) = (Vec::<WaitsFor>::new(), Vec::<(Message, String)>::new());
     let mut crashed = Vec::new();
     for step in steps {
@@ -78,10 +79,16 @@ fn loose_ends(steps: &[Step]) -> (Vec<WaitsFor>, Vec<(Message, String)>) {
         {
             ask.fate = if step.event == Event::Lose { Fate::Lost } else { Fate::Delivered };
         }
-        crashed.extend((step.event == Event::Crash).then_some(step.node));
-        for message in
-            step.sent.iter().filter(|_| !matches!(step.event, Event::Duplicate | Event::Crash))
-        {
+        if step.event == Event::Crash {
+            crashed.push(step.node);
+        }
+        // Copies and crash notices are not sent by the node's own code.
+        let own_messages = if matches!(step.event, Event::Duplicate | Event::Crash) {
+            &[]
+        } else {
+            &step.sent[..]
+        };
+        for message in own_messages {
             let goes_back = |old: &Message| {
                 (old.from, old.to) == (message.to, message.from) && step.event != Event::Request
             };
@@ -91,8 +98,7 @@ fn loose_ends(steps: &[Step]) -> (Vec<WaitsFor>, Vec<(Message, String)>) {
             answers.retain(|(answer, _)| !goes_back(answer));
             if let Some(ask) = answered {
                 answers.push((message.clone(), ask.message.kind));
-            } else if step.phase == Phase::Waiting && !step.message.as_ref().is_some_and(goes_back)
-            {
+            } else if step.phase == stuck && !step.message.as_ref().is_some_and(goes_back) {
                 asks.retain(|WaitsFor { message: old, .. }| {
                     (old.from, old.to, &old.kind) != (message.from, message.to, &message.kind)
                 });
@@ -103,7 +109,7 @@ fn loose_ends(steps: &[Step]) -> (Vec<WaitsFor>, Vec<(Message, String)>) {
                 });
             }
         }
-        if step.phase != Phase::Waiting {
+        if step.phase != stuck {
             asks.retain(|ask| ask.message.from != step.node);
             answers.retain(|(answer, _)| answer.to != step.node);
         }

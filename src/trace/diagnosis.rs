@@ -1,41 +1,66 @@
-//! Says what is wrong at the end of a run, from the run alone.
+//! Says what is wrong at the end of a run.
 
 use itertools::Itertools;
 
-use super::{Diagnosis, Event, Step, confirm::Violation, deadlock::who_waits_for_whom};
-use crate::protocol::Node;
+use super::{
+    Diagnosis, Event, Path, PropertyCheck, Step, confirm::Violation, deadlock::who_waits_for_whom,
+    recorder::Recorder,
+};
+use crate::{
+    limits::Stop,
+    protocol::{Node, Phase},
+    system::Transition,
+};
 
+/// `violation` is what confirming the path gave.
 pub fn diagnose(
+    check: PropertyCheck,
+    path: &Path,
     violation: Violation,
-    property: &str,
-    max_wait: u32,
-    steps: &[Step],
-    cycle: Option<usize>,
-) -> Diagnosis {
+) -> Result<Diagnosis, Stop> {
+    let (property, max_wait) = (check.property.name(&check.system.outline), check.max_wait);
     let plain = |summary: String, nodes: Vec<Node>| Diagnosis {
         summary,
         nodes,
         waits_for: Vec::new(),
         cycle: Vec::new(),
+        refusal: Vec::new(),
     };
-    match violation {
+    Ok(match violation {
         Violation::Inside(nodes) => {
             plain(format!("Nodes {} are in the critical section together.", list(&nodes)), nodes)
         }
-        Violation::Deadlock(nodes) => {
+        Violation::Deadlock(phase, nodes) => {
             let who = match nodes[..] {
                 [node] => format!("node {node} is"),
                 _ => format!("nodes {} are", list(&nodes)),
             };
-            let (waits_for, cycle) = who_waits_for_whom(steps);
+            let stuck =
+                if phase == Phase::Waiting { "waiting" } else { "stuck in the critical section" };
+            let steps =
+                steps_of(check, &mut Recorder::without_variables(check.system), &path.transitions)?;
+            let summary = format!(
+                "Deadlock: {who} {stuck}, and no step is left that must happen.{}",
+                faults(&steps)
+            );
+            let (waits_for, cycle) = who_waits_for_whom(&steps, phase);
+            Diagnosis { waits_for, cycle, ..plain(summary, nodes) }
+        }
+        Violation::LockedOut { node, refusal } => {
+            let mut recorder = Recorder::without_variables(check.system);
+            let faults = faults(&steps_of(check, &mut recorder, &path.transitions)?);
+            recorder.shows_variables = true;
+            let outcome = if refusal.is_empty() {
+                "A request leaves it waiting."
+            } else {
+                "A request is turned down like this:"
+            };
+            let summary = format!(
+                "Node {node} is locked out: it can request, but no run of requests and steps that must happen lets it enter.{faults} {outcome}"
+            );
             Diagnosis {
-                summary: format!(
-                    "Deadlock: {who} waiting, and no step is left that must happen.{}",
-                    faults(steps)
-                ),
-                nodes,
-                waits_for,
-                cycle,
+                refusal: steps_of(check, &mut recorder, &refusal)?,
+                ..plain(summary, vec![node])
             }
         }
         Violation::Overtaken { waiter, rival, entries } => {
@@ -48,7 +73,7 @@ pub fn diagnose(
             plain(summary, vec![waiter, rival])
         }
         Violation::Starved(node) => {
-            let (first, last) = (cycle.unwrap_or(0) + 1, steps.len());
+            let (first, last) = (path.cycle.unwrap_or(0) + 1, path.transitions.len());
             let repeated = if first == last {
                 format!("step {last}")
             } else {
@@ -68,11 +93,29 @@ pub fn diagnose(
             vec![waiter, rival],
         ),
         Violation::Invariant => plain(format!("The invariant `{property}` is false."), Vec::new()),
-        Violation::Error(what, node, error) => {
-            let place = error.line.map(|line| format!(" at line {line}")).unwrap_or_default();
-            plain(format!("Model error: {what} fails{place}: {error}."), Vec::from_iter(node))
+        Violation::Error { what, node, error } => {
+            plain(model_error(&what, &error.message, error.line), Vec::from_iter(node))
         }
-    }
+    })
+}
+
+/// As in "Model error: step 3 fails at line 7: ...".
+pub fn model_error(what: &str, message: &str, line: Option<u32>) -> String {
+    let place = line.map(|line| format!(" at line {line}")).unwrap_or_default();
+    format!("Model error: {what} fails{place}: {message}.")
+}
+
+/// Records steps that have been confirmed, so only the time limit can make one fail.
+fn steps_of(
+    check: PropertyCheck,
+    recorder: &mut Recorder,
+    transitions: &[Transition],
+) -> Result<Vec<Step>, Stop> {
+    let record = |transition| {
+        check.budget.check(0)?;
+        recorder.take(transition).ok_or(Stop::Time)
+    };
+    transitions.iter().map(record).collect()
 }
 
 /// As in "0, 1 and 2".

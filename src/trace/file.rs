@@ -1,7 +1,9 @@
 //! A counterexample as it is stored. Every other format is made from this one.
 
+use std::io::{self, BufWriter, Write};
+
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
 
 use crate::protocol::{Fields, MAX_NODES, Network, Node, Phase, Rounds};
 
@@ -115,6 +117,7 @@ pub struct Step {
 /// A kind of step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Event {
     /// An idle node asks for the lock.
     Request,
@@ -169,7 +172,7 @@ pub struct Failure {
 pub struct Diagnosis {
     /// In words.
     pub summary: String,
-    /// Those inside together, those deadlocked, the one starved, or a waiter and then its rival.
+    /// Those inside together, those deadlocked, the one starved or locked out, or a waiter and then its rival.
     pub nodes: Vec<Node>,
     /// For a deadlock, the messages that have had no answer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -177,6 +180,10 @@ pub struct Diagnosis {
     /// A cycle in `waits_for`: each node waits for the next, and the last for the first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cycle: Vec<Node>,
+    /// For `availability`, steps that can follow the last one, in which the node requests and is
+    /// turned down.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refusal: Vec<Step>,
 }
 
 /// A message whose sender has had no answer from its receiver.
@@ -216,6 +223,28 @@ impl Trace {
     /// The text of the trace's file.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("plain data serialises") + "\n"
+    }
+
+    /// Writes what [`Self::to_json`] gives for this trace with other steps, which need not be in memory.
+    pub(crate) fn write_json(&self, steps: impl Serialize, out: impl Write) -> io::Result<()> {
+        let Self { format, property, model, scope, initial, steps: _, loop_start, diagnosis } =
+            self;
+        let mut out = BufWriter::new(out);
+        let mut serializer = serde_json::Serializer::pretty(&mut out);
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("format", format)?;
+        map.serialize_entry("property", property)?;
+        map.serialize_entry("model", model)?;
+        map.serialize_entry("scope", scope)?;
+        map.serialize_entry("initial", initial)?;
+        map.serialize_entry("steps", &steps)?;
+        if let Some(start) = loop_start {
+            map.serialize_entry("loop", start)?;
+        }
+        map.serialize_entry("diagnosis", diagnosis)?;
+        map.end()?;
+        writeln!(out)?;
+        out.flush()
     }
 
     /// Reads a trace. It is well formed afterwards, but only a replay shows that it is a run.
@@ -271,9 +300,15 @@ impl Trace {
             }
             sent.extend(&step.sent);
         }
-        let Diagnosis { nodes: named, waits_for, cycle, .. } = &self.diagnosis;
+        let Diagnosis { nodes: named, waits_for, cycle, refusal, .. } = &self.diagnosis;
         let unsent = waits_for.iter().any(|wait| sent.get(wait.message.id) != Some(&&wait.message));
-        if unsent || named.iter().chain(cycle).any(|&node| node >= nodes) {
+        if unsent
+            || named
+                .iter()
+                .chain(cycle)
+                .chain(refusal.iter().map(|step| &step.node))
+                .any(|&node| node >= nodes)
+        {
             return Err("the diagnosis names an unknown node or message".to_owned());
         }
         match self.loop_start {

@@ -1,12 +1,15 @@
 //! Counterexamples: confirming, shrinking, ordering, recording and replaying them. Everything here
-//! runs the protocol itself, and never reads the tables.
+//! runs the protocol itself on [`GlobalState`](crate::system::GlobalState)s, and never reads the tables.
 
 mod confirm;
 mod deadlock;
 mod diagnosis;
 mod file;
+mod lockout;
+mod matching;
 mod order;
 mod record;
+mod recorder;
 mod replay;
 mod shrink;
 
@@ -16,44 +19,42 @@ pub use file::{
 };
 pub use replay::Replay;
 pub(crate) use {
-    record::{name, show_message, show_node},
-    replay::{follow, is_genuine},
+    record::{Recording, SpilledTrace, record},
+    recorder::{name, show_message, show_node},
+    replay::{ReplayError, follow, verify},
     shrink::shrink,
 };
 
 use crate::{
+    limits::Budget,
     property::Property,
-    system::{Choice, System},
+    protocol::Node,
+    system::{System, Transition},
 };
 
-/// A run from the first state.
+/// A run from the initial state.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Path {
-    pub choices: Vec<Choice>,
-    /// Where a cycle starts that the last step closes.
+    pub transitions: Vec<Transition>,
+    /// For a lasso, the index at which the cycle starts that the last step closes.
     pub cycle: Option<usize>,
+    /// For `availability`, the node that can never enter at the end.
+    pub locked_out: Option<Node>,
 }
 
-impl From<Vec<Choice>> for Path {
-    fn from(choices: Vec<Choice>) -> Self {
-        Self { choices, cycle: None }
+impl From<Vec<Transition>> for Path {
+    fn from(transitions: Vec<Transition>) -> Self {
+        Self { transitions, ..Self::default() }
     }
 }
 
 /// A property of a system, which a run is to violate.
 #[derive(Clone, Copy)]
-pub(crate) struct Charge<'a> {
+pub(crate) struct PropertyCheck<'a> {
     pub system: &'a System,
     pub property: Property,
     /// A claim that fails is a model error only if it is among these.
     pub evaluated: &'a [Property],
     pub max_wait: u32,
-}
-
-/// The trace of a run in its most readable order, if the run does violate the property.
-pub(crate) fn present(charge: Charge, path: &Path, model: &Source, scope: &Scope) -> Option<Trace> {
-    let orders = order::LIBERTIES
-        .into_iter()
-        .filter_map(|liberty| order::readable(charge.system, path, liberty));
-    orders.chain([path.clone()]).find_map(|path| record::record(charge, &path, model, scope))
+    pub budget: &'a Budget,
 }

@@ -1,13 +1,18 @@
-//! Reorders a run's independent steps so that a cause is followed by its effects.
+//! Reorders a run's independent steps so that a cause is followed by its effects. It is a list
+//! scheduler: the result is another linearisation of the run's happened-before order.
 
-use std::{cmp::Reverse, collections::VecDeque};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, VecDeque},
+};
 
 use itertools::Itertools;
 
-use super::{Event, Path, record::Recorder};
+use super::{Event, Path, recorder::Recorder};
 use crate::{
-    protocol::{Network, Node},
-    system::{Choice, Effect, Envelope, Local, Step, System},
+    limits::Budget,
+    protocol::{Network, Node, Phase},
+    system::{Effect, Envelope, LocalState, Step, System, Transition},
 };
 
 /// How many of its node's steps a delivery may move ahead of.
@@ -15,26 +20,33 @@ const REACH: usize = 12;
 
 /// How freely steps move. Each message is always sent before it arrives.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Liberty {
+pub enum Reordering {
     /// A delivery may also pass steps of its own node that it commutes with.
     Commuting,
     /// Each node's steps keep their order.
     AcrossNodes,
-    /// Nor does a step pass a quiet state, which the properties about one wait may need.
+    /// As `AcrossNodes`, and no step passes a quiet state, which the properties about one wait read.
     BetweenQuietStates,
 }
 
 /// The most readable first. Whether an order still shows the violation is for the caller to confirm.
-pub const LIBERTIES: [Liberty; 3] =
-    [Liberty::Commuting, Liberty::AcrossNodes, Liberty::BetweenQuietStates];
+pub const REORDERINGS: [Reordering; 3] =
+    [Reordering::Commuting, Reordering::AcrossNodes, Reordering::BetweenQuietStates];
 
-pub fn readable(system: &System, path: &Path, liberty: Liberty) -> Option<Path> {
-    let (mut recorder, mut senders) = (Recorder::new(system), Vec::new());
-    let (mut causes, mut barriers) = (Vec::new(), vec![0, path.choices.len()]);
+/// It gives `None` if the time runs out.
+pub fn readable(
+    system: &System,
+    path: &Path,
+    reordering: Reordering,
+    budget: &Budget,
+) -> Option<Path> {
+    let (mut recorder, mut senders) = (Recorder::without_variables(system), Vec::new());
+    let (mut causes, mut barriers) = (Vec::new(), vec![0, path.transitions.len()]);
     barriers.extend(path.cycle);
-    for (index, choice) in path.choices.iter().enumerate() {
-        let quiet = liberty == Liberty::BetweenQuietStates && recorder.world.is_quiet(system);
-        let step = recorder.take(choice)?;
+    for (index, transition) in path.transitions.iter().enumerate() {
+        budget.check_time().ok()?;
+        let quiet = reordering == Reordering::BetweenQuietStates && recorder.state.is_quiet(system);
+        let step = recorder.take(transition)?;
         // A crash takes with it what is in flight to its node, so it stays where it happened.
         if quiet || step.error.is_some() || step.event == Event::Crash {
             barriers.extend([index, index + 1]);
@@ -44,49 +56,61 @@ pub fn readable(system: &System, path: &Path, liberty: Liberty) -> Option<Path> 
     }
     barriers.sort_unstable();
 
-    let mut sorter = Sorter {
+    let mut scheduler = Scheduler {
         system,
-        choices: &path.choices,
+        transitions: &path.transitions,
         causes,
-        reach: if liberty == Liberty::Commuting { REACH } else { 0 },
+        reach: if reordering == Reordering::Commuting { REACH } else { 0 },
         queues: vec![VecDeque::new(); system.nodes()],
-        locals: system.first.clone(),
-        places: vec![None; path.choices.len()],
+        locals: system.initial.clone(),
+        places: vec![None; path.transitions.len()],
         latest: vec![None; system.nodes()],
     };
-    let mut choices = Vec::new();
+    let mut transitions = Vec::new();
     for stretch in barriers.windows(2) {
-        (stretch[0]..stretch[1])
-            .for_each(|index| sorter.queues[path.choices[index].node].push_back(index));
-        while let Some((node, position)) = sorter.best() {
-            let index = sorter.queues[node].remove(position)?;
-            (sorter.places[index], sorter.latest[node]) =
-                (Some(choices.len()), Some(choices.len()));
-            if let Some((local, _)) = sorter.take(&sorter.locals[node], index) {
-                sorter.locals[node] = local;
+        for index in stretch[0]..stretch[1] {
+            scheduler.queues[path.transitions[index].node].push_back(index);
+        }
+        while let Some((node, position)) = scheduler.best() {
+            budget.check_time().ok()?;
+            let index = scheduler.queues[node].remove(position)?;
+            scheduler.places[index] = Some(transitions.len());
+            scheduler.latest[node] = Some(transitions.len());
+            if let Some((local, _)) = scheduler.take(&scheduler.locals[node], index) {
+                scheduler.locals[node] = local;
             }
-            choices.push(path.choices[index].clone());
+            transitions.push(path.transitions[index].clone());
         }
     }
-    Some(Path { choices, cycle: path.cycle })
+    Some(Path { transitions, ..*path })
 }
 
 /// Steps are named by their indices in the run as it was found.
-struct Sorter<'a> {
+struct Scheduler<'a> {
     system: &'a System,
-    choices: &'a [Choice],
+    transitions: &'a [Transition],
     /// For a step about a message, the step that sent it.
     causes: Vec<Option<usize>>,
     reach: usize,
     /// Each node's steps that have yet to be placed, and its state before them.
     queues: Vec<VecDeque<usize>>,
-    locals: Vec<Local>,
+    locals: Vec<LocalState>,
     /// The new place of each step, and of each node's last.
     places: Vec<Option<usize>>,
     latest: Vec<Option<usize>>,
 }
 
-impl Sorter<'_> {
+/// What a few steps of one node do together.
+#[derive(PartialEq)]
+struct Effects {
+    local: LocalState,
+    /// Each step's change of phase, and what it sends.
+    by_step: BTreeMap<usize, (Option<[Phase; 2]>, Vec<Envelope>)>,
+    /// On a fifo network, the order in which they send to each node shows too.
+    channels: Vec<Envelope>,
+}
+
+impl Scheduler<'_> {
     /// Of the steps that can come next, the one whose cause is the most recent: its node, and its
     /// position in that node's queue.
     fn best(&self) -> Option<(Node, usize)> {
@@ -94,7 +118,7 @@ impl Sorter<'_> {
             let index = self.queues[node][position];
             let cause = match self.causes[index] {
                 Some(sender) => Some(self.places[sender]?),
-                None if self.choices[index].step == Step::Request => None,
+                None if self.transitions[index].step == Step::Request => None,
                 None => self.latest[node],
             };
             Some((Reverse(cause), node, position))
@@ -110,46 +134,46 @@ impl Sorter<'_> {
         candidates.find(|&(node, position)| position == 0 || self.can_lead(node, position))
     }
 
-    /// Whether a delivery does the same before the steps ahead of it in its queue, as do they.
+    /// Whether the delivery at this position can go before the steps ahead of it in its node's
+    /// queue, with no change to what any of them does.
     fn can_lead(&self, node: Node, position: usize) -> bool {
-        let (queue, fifo) = (&self.queues[node], self.system.network == Network::Fifo);
-        let (last, passed) = (queue[position], || queue.iter().take(position).copied());
-        let Step::Deliver(message) = &self.choices[last].step else { return false };
-        let blocks = |index: usize| {
-            self.choices[index]
-                .step
-                .message()
-                .is_some_and(|earlier| self.system.queues_behind(earlier, message))
+        let original: Vec<usize> = self.queues[node].range(..=position).copied().collect();
+        let Step::Deliver(message) = &self.transitions[original[position]].step else {
+            return false;
         };
-        let run = |order: &mut dyn Iterator<Item = usize>| {
-            let (mut local, mut effects) = (self.locals[node].clone(), Vec::new());
-            for index in order {
-                let (next, sent) = self.take(&local, index)?;
-                effects.push((
-                    index,
-                    (next.phase != local.phase).then_some((local.phase, next.phase)),
-                    sent,
-                ));
-                local = next;
-            }
-            // On a fifo network the order in which two steps send to one node shows.
-            let channels = effects
-                .iter()
-                .flat_map(|effect| &effect.2)
-                .filter(|_| fifo)
-                .sorted_by_key(|sent| sent.to)
-                .cloned()
-                .collect_vec();
-            effects.sort_by_key(|effect| effect.0);
-            Some((local, effects, channels))
-        };
-        !passed().any(blocks)
-            && run(&mut [last].into_iter().chain(passed()))
-                .is_some_and(|early| Some(early) == run(&mut passed().chain([last])))
+        let mut passed_messages =
+            original[..position].iter().filter_map(|&index| self.transitions[index].step.message());
+        if passed_messages.any(|earlier| self.system.queues_behind(earlier, message)) {
+            return false;
+        }
+        let mut led = original.clone();
+        led.rotate_right(1);
+        self.run(node, &led).is_some_and(|effects| Some(effects) == self.run(node, &original))
     }
 
-    fn take(&self, local: &Local, index: usize) -> Option<(Local, Vec<Envelope>)> {
-        let Choice { node, step, branch } = &self.choices[index];
+    /// What some of a node's steps do when they are taken next, in this order.
+    fn run(&self, node: Node, order: &[usize]) -> Option<Effects> {
+        let mut effects = Effects {
+            local: self.locals[node].clone(),
+            by_step: BTreeMap::new(),
+            channels: Vec::new(),
+        };
+        for &index in order {
+            let (next, sent) = self.take(&effects.local, index)?;
+            if self.system.network == Network::Fifo {
+                effects.channels.extend(sent.iter().cloned());
+            }
+            let phase_change =
+                (next.phase != effects.local.phase).then_some([effects.local.phase, next.phase]);
+            effects.by_step.insert(index, (phase_change, sent));
+            effects.local = next;
+        }
+        effects.channels.sort_by_key(|sent| sent.to);
+        Some(effects)
+    }
+
+    fn take(&self, local: &LocalState, index: usize) -> Option<(LocalState, Vec<Envelope>)> {
+        let Transition { node, step, branch } = &self.transitions[index];
         match self
             .system
             .react(*node, local, step.map(|message| message))

@@ -1,112 +1,142 @@
-//! Writes down a run, with names and plain values.
+//! From a path to its trace: in memory if it fits there, and otherwise straight into a file.
 
-use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer, ser::Error as _};
+use serde_json::Value;
 
 use super::{
-    Charge, Event, Failure, Message, NodeState, Path, Scope, Source, Step, Trace, diagnosis,
+    Path, PropertyCheck, Scope, Source, Step, Trace, diagnosis,
+    order::{REORDERINGS, readable},
+    recorder::{Recorder, show_node},
 };
-use crate::{
-    protocol::Fields,
-    system::{self, Choice, Effect, Envelope, Map, System, World},
-};
+use crate::{limits::Stop, protocol::Fields, store::SpillFile};
 
-/// The trace of a run, if the run does violate the property.
-pub fn record(charge: Charge, path: &Path, model: &Source, scope: &Scope) -> Option<Trace> {
-    let violation = charge.confirm(path)?;
-    let mut recorder = Recorder::new(charge.system);
-    let steps: Vec<Step> =
-        path.choices.iter().map(|choice| recorder.take(choice)).collect::<Option<_>>()?;
-    let property = charge.property.name(&charge.system.outline).to_owned();
-    Some(Trace {
+/// About what an entry of a small map takes besides its name and value, with its spare capacity.
+const MAP_ENTRY_BYTES: usize = 400;
+/// A trace of this size is held in memory even at the memory limit.
+const ALWAYS_FITS: usize = 1 << 20;
+
+pub enum Recording {
+    InMemory(Trace),
+    OnDisk(SpilledTrace),
+}
+
+/// A trace that is too large for memory.
+#[derive(Clone, Debug)]
+pub struct SpilledTrace {
+    /// All of it but its steps.
+    pub head: Trace,
+    /// All of it, as JSON.
+    pub file: Arc<SpillFile>,
+}
+
+/// The trace of a path in its most readable order, or `None` if the path does not violate the property.
+pub fn record(
+    check: PropertyCheck,
+    path: &Path,
+    model: &Source,
+    scope: &Scope,
+) -> Result<Option<Recording>, Stop> {
+    // Any order will do, so most of the time is left for the recording itself.
+    let for_ordering = check.budget.share_of_time(4);
+    let reordered =
+        REORDERINGS.into_iter().filter_map(|it| readable(check.system, path, it, &for_ordering));
+    for path in reordered.chain(std::iter::once_with(|| path.clone())) {
+        if let Some(head) = head(check, &path, model, scope)? {
+            return with_steps(check, &path, head).map(Some);
+        }
+    }
+    Ok(None)
+}
+
+/// A path's trace without its steps, or `None` if the path does not violate the property.
+pub(super) fn head(
+    check: PropertyCheck,
+    path: &Path,
+    model: &Source,
+    scope: &Scope,
+) -> Result<Option<Trace>, Stop> {
+    let Some(violation) = check.confirm(path)? else { return Ok(None) };
+    let system = check.system;
+    let show = |local| check.budget.check(0).map(|()| show_node(system, local));
+    Ok(Some(Trace {
         format: Trace::FORMAT,
-        diagnosis: diagnosis::diagnose(violation, &property, charge.max_wait, &steps, path.cycle),
-        property,
+        property: check.property.name(&system.outline).to_owned(),
         model: model.clone(),
         scope: scope.clone(),
-        initial: charge.system.first.iter().map(|local| show_node(charge.system, local)).collect(),
-        steps,
+        initial: system.initial.iter().map(show).collect::<Result<_, _>>()?,
+        steps: Vec::new(),
         loop_start: path.cycle,
-    })
+        diagnosis: diagnosis::diagnose(check, path, violation)?,
+    }))
 }
 
-#[derive(Clone)]
-pub struct Recorder<'a> {
-    system: &'a System,
-    pub world: World,
-    /// The ids of the messages in flight, oldest first.
-    ids: Map<Envelope, VecDeque<usize>>,
-    sent: usize,
-}
-
-impl<'a> Recorder<'a> {
-    pub fn new(system: &'a System) -> Self {
-        Self { system, world: World::first(system), ids: Map::default(), sent: 0 }
+fn with_steps(check: PropertyCheck, path: &Path, head: Trace) -> Result<Recording, Stop> {
+    let lazy = LazySteps { check, path };
+    // The rest is left for showing the trace, and for the stages that follow.
+    let room = ALWAYS_FITS.max(check.budget.measure_room() as usize / 3 * 2);
+    let mut bytes = path.transitions.len() * size_of::<Step>();
+    let mut steps = Vec::with_capacity(if bytes <= room { path.transitions.len() } else { 0 });
+    for step in lazy.iter() {
+        let step = step?;
+        bytes += heap_bytes(&step);
+        if bytes > room {
+            drop(steps);
+            return spill(&lazy, head);
+        }
+        steps.push(step);
     }
+    Ok(Recording::InMemory(Trace { steps, ..head }))
+}
 
-    /// Takes a step, unless it is not possible or is cut.
-    pub fn take(&mut self, choice: &Choice) -> Option<Step> {
-        let (system, node) = (self.system, choice.node);
-        let before = system.behaviour.variables(&self.world.locals[node].variables);
-        let outcome = self.world.take(system, choice)?;
-        let (sent, error) = match outcome.effect {
-            Effect::Done { sent, .. } => (sent, None),
-            Effect::Failed(error) => {
-                (Vec::new(), Some(Failure { message: error.message, line: error.line }))
+fn spill(steps: &LazySteps, head: Trace) -> Result<Recording, Stop> {
+    let budget = steps.check.budget;
+    let mut file = budget.disk().ok_or_else(|| budget.out_of_memory())?.create()?;
+    if let Err(error) = head.write_json(steps, &mut file) {
+        return Err(budget.check_time().err().unwrap_or(error.into()));
+    }
+    Ok(Recording::OnDisk(SpilledTrace { head, file: Arc::new(file.finish()) }))
+}
+
+/// The steps of a confirmed path, each recorded when it is asked for.
+struct LazySteps<'a> {
+    check: PropertyCheck<'a>,
+    path: &'a Path,
+}
+
+impl LazySteps<'_> {
+    fn iter(&self) -> impl Iterator<Item = Result<Step, Stop>> {
+        let mut recorder = Recorder::new(self.check.system);
+        self.path.transitions.iter().map(move |transition| {
+            self.check.budget.check_time()?;
+            recorder.take(transition).ok_or(Stop::Time)
+        })
+    }
+}
+
+impl Serialize for LazySteps<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let written =
+            itertools::process_results(self.iter(), |steps| serializer.collect_seq(steps));
+        written.map_err(S::Error::custom)?
+    }
+}
+
+fn heap_bytes(step: &Step) -> usize {
+    fn of_value(value: &Value) -> usize {
+        size_of::<Value>()
+            + match value {
+                Value::Array(items) => items.iter().map(of_value).sum(),
+                Value::Object(fields) => of_fields(fields),
+                Value::String(text) => text.len(),
+                _ => 0,
             }
-            Effect::Cut => return None,
-        };
-        let message = choice.step.message().map(|envelope| {
-            let id = self.ids.get_mut(envelope).and_then(VecDeque::pop_front);
-            show_message(system, id.expect("it was in flight"), envelope)
-        });
-        let mut sent: Vec<Message> = sent.iter().map(|envelope| self.send(envelope)).collect();
-        if let (system::Step::Duplicate(envelope), Some(original)) = (&choice.step, &message) {
-            sent.push(self.send(envelope));
-            // The original is still first, and its copy directly behind it.
-            let ids = self.ids.get_mut(envelope).expect("just sent");
-            ids.rotate_right(1);
-            ids.push_front(original.id);
-        }
-        let local = &self.world.locals[node];
-        let after = system.behaviour.variables(&local.variables).into_iter();
-        let changed: Fields =
-            after.filter(|(name, value)| before.get(name) != Some(value)).collect();
-        let (event, action) = name(system, &choice.step);
-        let line =
-            outcome.handler.and_then(|handler| Some(system.outline.handlers.get(handler)?.line));
-        Some(Step { node, event, action, message, sent, changed, phase: local.phase, line, error })
     }
-
-    fn send(&mut self, envelope: &Envelope) -> Message {
-        self.ids.entry(envelope.clone()).or_default().push_back(self.sent);
-        self.sent += 1;
-        show_message(self.system, self.sent - 1, envelope)
+    fn of_fields(fields: &Fields) -> usize {
+        fields.iter().map(|(name, value)| MAP_ENTRY_BYTES + name.len() + of_value(value)).sum()
     }
-}
-
-pub fn show_node(system: &System, local: &system::Local) -> NodeState {
-    NodeState { phase: local.phase, variables: system.behaviour.variables(&local.variables) }
-}
-
-pub fn show_message(system: &System, id: usize, envelope: &Envelope) -> Message {
-    let (kind, fields) = system.describe(envelope);
-    Message { id, from: envelope.from, to: envelope.to, kind, fields }
-}
-
-/// A step's event, and its name if it is an action.
-pub fn name<M>(system: &System, step: &system::Step<M>) -> (Event, Option<String>) {
-    let event = match step {
-        system::Step::Request => Event::Request,
-        system::Step::Enter => Event::Enter,
-        system::Step::Exit => Event::Exit,
-        system::Step::Deliver(_) => Event::Deliver,
-        system::Step::Lose(_) => Event::Lose,
-        system::Step::Duplicate(_) => Event::Duplicate,
-        system::Step::Crash => Event::Crash,
-        system::Step::Restart => Event::Restart,
-        system::Step::Action(index) => {
-            return (Event::Action, Some(system.outline.actions[*index as usize].name.clone()));
-        }
-    };
-    (event, None)
+    let messages = step.sent.iter().chain(&step.message);
+    of_fields(&step.changed)
+        + messages.map(|message| size_of_val(message) + of_fields(&message.fields)).sum::<usize>()
 }

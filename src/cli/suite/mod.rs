@@ -1,80 +1,101 @@
 //! Runs a suite of checks, each with the outcome that is expected of it.
 
+mod junit_file;
 mod plan;
 
-use std::{path::Path, sync::atomic::Ordering, time::Instant};
+use std::{path::Path, time::Instant};
 
-use self::plan::Planned;
-use super::{Exit, files, terminal};
+use self::{junit_file::JunitFile, plan::Planned};
+use super::{exit::Exit, files, signals, terminal};
 use crate::{
-    Check, Error, Status, Verdict,
-    report::{self, Run, printable},
+    Check, Error, Report, Status, Verdict,
+    report::{self, RunStatus, SuiteRun, printable},
 };
 
 pub fn run(file: &Path, junit: Option<&Path>, out: &Path) -> Result<Exit, Error> {
-    let mut runs = Vec::new();
-    let plan = plan::read(file)?;
-    let total = plan.len();
-    for planned in plan.into_iter().take_while(|_| !terminal::interrupt().load(Ordering::Relaxed)) {
-        let run = carry_out(planned, out);
-        let mark = if run.failure.is_none() { "ok  " } else { "FAIL" };
-        let line =
-            format!("{mark}  {}: {} ({:.2} s)", run.name, run.outcome, run.time.as_secs_f64());
-        terminal::print(&format!("{}\n", printable(&line)))?;
-        runs.push(run);
+    let junit = junit.map(|path| JunitFile::claim(path, file)).transpose()?;
+    let ran = run_all(file, out);
+    let is_interrupted = signals::received().is_some();
+    let written = junit.map_or(Ok(()), |junit| match &ran {
+        Ok(runs) => junit.write(runs, is_interrupted.then_some("the suite was interrupted")),
+        Err(refusal) => junit.write(&[], Some(&refusal.to_string())),
+    });
+    let has_failed = ran?.iter().any(is_failure);
+    if let Err(error) = written {
+        terminal::complain(&error);
+        return Ok(if has_failed { Exit::Violated } else { Exit::Refused });
     }
-    let failed = runs.iter().filter(|run| run.failure.is_some()).count();
-    let skipped = if runs.len() < total {
-        format!(", {} skipped", total - runs.len())
-    } else {
-        String::new()
-    };
-    terminal::print(&format!("{} passed, {failed} failed{skipped}\n", runs.len() - failed))?;
-    if let Some(path) = junit {
-        let xml = report::junit(&file.to_string_lossy(), &runs);
-        let written = files::draft(path, &xml).and_then(|draft| Ok(draft.persist(path)?));
-        if let Err(error) = written.map_err(|error| {
-            files::problem(path, format!("it cannot be written: {}", error.kind()))
-        }) {
-            terminal::complain(&error);
-            return Ok(if failed > 0 { Exit::Violated } else { Exit::Refused });
-        }
-    }
-    Ok(match (failed, runs.len() < total) {
-        (0, false) => Exit::Holds,
-        (0, true) => Exit::Inconclusive,
-        _ => Exit::Violated,
+    Ok(match (has_failed, is_interrupted) {
+        (true, _) => Exit::Violated,
+        (false, true) => Exit::Inconclusive,
+        (false, false) => Exit::Holds,
     })
 }
 
-fn carry_out(Planned { name, model, check, must_fail }: Planned, out: &Path) -> Run {
-    let started = Instant::now();
-    let (outcome, failure) = match terminal::with_progress(check, Check::run) {
-        Err(error) => (error.to_string(), Some(error.to_string())),
-        Ok(mut report) => {
-            let as_expected = match &must_fail {
-                Some(property) => report.properties[property].status == Status::Violated,
-                None => report.verdict == Verdict::Holds,
-            };
-            let mut outcome = report::headline(&report);
-            if as_expected {
-                outcome += if must_fail.is_some() { ", as expected" } else { "" };
-            } else {
-                files::save_traces(&mut report, out);
-                outcome += &format!(
-                    "; expected: {}",
-                    must_fail.map_or("holds".to_owned(), |property| format!("{property} violated"))
-                );
-                outcome.extend(
-                    report
-                        .properties
-                        .values()
-                        .flat_map(|finding| &finding.trace)
-                        .map(|path| format!("; see {path}")),
-                );
+fn is_failure(run: &SuiteRun) -> bool {
+    matches!(run.status, RunStatus::Failed(_) | RunStatus::Refused)
+}
+
+fn run_all(file: &Path, out: &Path) -> Result<Vec<SuiteRun>, Error> {
+    let mut runs = Vec::new();
+    for Planned { name, model, check, must_fail } in plan::read(file)? {
+        let (outcome, caveats, status) = ("not run".to_owned(), Vec::new(), RunStatus::Unfinished);
+        let mut run = SuiteRun { name, model, time: Default::default(), outcome, caveats, status };
+        if signals::received().is_none() {
+            let started = Instant::now();
+            match terminal::with_progress(check, Check::run) {
+                Ok(report) => judge(&mut run, report, must_fail.as_deref(), out),
+                Err(_) if signals::received().is_some() => {
+                    run.outcome = "it was interrupted".to_owned()
+                }
+                Err(error) => (run.outcome, run.status) = (error.to_string(), RunStatus::Refused),
             }
-            (outcome, (!as_expected).then(|| report.to_string()))
+            run.time = started.elapsed();
+            print_run(&run)?;
         }
+        runs.push(run);
+    }
+    let failed = runs.iter().filter(|run| is_failure(run)).count();
+    let passed = runs.iter().filter(|run| matches!(run.status, RunStatus::Passed)).count();
+    let unfinished = match runs.len() - passed - failed {
+        0 => String::new(),
+        count => format!(", {count} not finished"),
     };
-    Run { name, model, time: started.elapsed(), outcome, failure }
+    terminal::print(format_args!("{passed} passed, {failed} failed{unfinished}\n"))?;
+    Ok(runs)
+}
+
+fn judge(run: &mut SuiteRun, mut report: Report, must_fail: Option<&str>, out: &Path) {
+    (run.outcome, run.caveats) = (report::headline(&report), report::caveats(&report));
+    let is_as_expected = match must_fail {
+        Some(property) => report.properties[property].status == Status::Violated,
+        None => report.verdict == Verdict::Holds,
+    };
+    let was_broken_off = signals::received().is_some() && report.stopped.is_some();
+    if is_as_expected {
+        run.outcome += if must_fail.is_some() { ", as expected" } else { "" };
+        run.status = RunStatus::Passed;
+    } else if !was_broken_off || must_fail.is_none() && report.verdict == Verdict::Violated {
+        files::save_traces(&mut report, out);
+        let expected =
+            must_fail.map_or("holds".to_owned(), |property| format!("{property} violated"));
+        run.outcome += &format!("; expected: {expected}");
+        for path in report.properties.values().flat_map(|finding| &finding.trace) {
+            run.outcome += &format!("; see {path}");
+        }
+        run.status = RunStatus::Failed(report.to_string());
+    }
+}
+
+fn print_run(run: &SuiteRun) -> Result<(), Error> {
+    let mark = match run.status {
+        RunStatus::Passed => "ok  ",
+        RunStatus::Failed(_) | RunStatus::Refused => "FAIL",
+        RunStatus::Unfinished => "stop",
+    };
+    let line = format!("{mark}  {}: {} ({:.2} s)", run.name, run.outcome, run.time.as_secs_f64());
+    terminal::print(format_args!("{}\n", printable(&line)))?;
+    run.caveats
+        .iter()
+        .try_for_each(|caveat| terminal::print(format_args!("        {}\n", printable(caveat))))
 }

@@ -1,6 +1,6 @@
 //! Reads a suite. Each entry is turned into command lines, so it takes just what a check takes.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use clap::{CommandFactory, Parser};
 use itertools::Itertools;
@@ -9,14 +9,16 @@ use toml::{Table, Value};
 
 use crate::{
     Check, Error,
-    check::{read_text, suggestion},
-    cli::{args::CheckArgs, files},
+    check::read_text,
+    cli::{args::CheckArgs, files, names},
+    report::printable,
+    spelling::suggestion,
 };
 
 const MAX_RUNS: usize = 10_000;
 
 pub struct Planned {
-    /// Its command line.
+    /// Its command line, with a number if an earlier run has the same.
     pub name: String,
     pub model: String,
     pub check: Check,
@@ -61,7 +63,18 @@ pub fn read(file: &Path) -> Result<Vec<Planned>, Error> {
             })?);
         }
     }
+    make_names_unique(&mut runs);
     Ok(runs)
+}
+
+/// CI systems drop a test case that has the name of an earlier one.
+fn make_names_unique(runs: &mut [Planned]) {
+    let mut taken = HashSet::new();
+    for (number, run) in (1..).zip(runs) {
+        while !taken.insert(printable(&run.name).into_owned()) {
+            run.name += &format!(" (run {number})");
+        }
+    }
 }
 
 /// An option with its value, if it takes one.
@@ -139,7 +152,7 @@ fn plan(line: &[Argument], folder: &Path) -> Result<Planned, Error> {
             )));
         }
     }
-    let check = Check::model(files::model(&entry.model, folder)?).with(options);
+    let check = Check::model(names::model(&entry.model, folder)?).with(options);
     check.validate()?;
     let options = line.iter().filter(|(option, _)| option != "model" && option != "expect");
     let name = [entry.model.clone()]

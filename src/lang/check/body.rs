@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::names::{Global, Names, may_name_a_value};
+use super::{
+    lint,
+    names::{Global, Names, may_name_a_value},
+};
 use crate::lang::{
-    diagnostic::{Flaw, Result},
+    diagnostic::{Lint, Result, SourceError},
     ir::{Expr, ExprKind, Pattern, Use},
     limits::MAX_LOCALS,
     source::Span,
@@ -18,6 +21,7 @@ pub type Uses = BTreeMap<Use, Span>;
 pub struct Body<'a> {
     pub names: &'a Names,
     pub uses: Uses,
+    pub lints: Vec<Lint>,
     /// Whether the code at hand may pop.
     pub may_change: bool,
     /// The greatest nesting of blocks and expressions so far.
@@ -77,11 +81,12 @@ impl Typed {
             Type::Int => Some("`range(n)` lists the numbers below n"),
             _ => None,
         };
-        Err(Flaw::new(expr.span, format!("expected a set or a list, found `{ty}`")).or_help(help))
+        Err(SourceError::new(expr.span, format!("expected a set or a list, found `{ty}`"))
+            .or_help(help))
     }
 }
 
-pub fn mismatch(span: Span, wanted: &Type, found: &Type) -> Flaw {
+pub fn mismatch(span: Span, wanted: &Type, found: &Type) -> SourceError {
     let help = match (wanted.unwrapped(), found.unwrapped()) {
         (Type::Node, Type::Int) | (Type::Int, Type::Node) => {
             Some("`node(k)` is the node with number k, and `id(j)` is the number of node j")
@@ -97,13 +102,21 @@ pub fn mismatch(span: Span, wanted: &Type, found: &Type) -> Flaw {
         }
         _ => None,
     };
-    Flaw::new(span, format!("expected `{wanted}`, found `{found}`")).or_help(help)
+    SourceError::new(span, format!("expected `{wanted}`, found `{found}`")).or_help(help)
 }
 
 impl<'a> Body<'a> {
     pub fn new(names: &'a Names) -> Self {
         let (uses, locals) = (Uses::new(), Vec::new());
-        Self { names, uses, may_change: false, height: 0, block_depth: 0, locals }
+        Self {
+            names,
+            uses,
+            lints: Vec::new(),
+            may_change: false,
+            height: 0,
+            block_depth: 0,
+            locals,
+        }
     }
 
     pub fn note(&mut self, used: Use, span: Span) {
@@ -140,12 +153,13 @@ impl<'a> Body<'a> {
     pub fn bind_name(&mut self, name: &Name, ty: &Type, first_slot: usize) -> Result<Pattern> {
         may_name_a_value(name)?;
         if self.local(&name.text).is_some_and(|(slot, _)| slot >= first_slot) {
-            return Err(Flaw::new(name.span, format!("`{}` is declared twice", name.text)));
+            return Err(SourceError::new(name.span, format!("`{}` is declared twice", name.text)));
         }
         if self.locals.len() == MAX_LOCALS {
             let message = format!("more than {MAX_LOCALS} local names are in scope");
-            return Err(Flaw::new(name.span, message));
+            return Err(SourceError::new(name.span, message));
         }
+        self.lints.extend(lint::hidden_phase(name, ty));
         self.locals.push((name.text.clone(), ty.clone()));
         Ok(Pattern::Local(self.locals.len() - 1))
     }
@@ -165,7 +179,7 @@ impl<'a> Body<'a> {
             }
             (tree::Pattern::Tuple(parts, span), _) => {
                 let message = format!("this takes apart a tuple of {}, not `{ty}`", parts.len());
-                Err(Flaw::new(*span, message))
+                Err(SourceError::new(*span, message))
             }
         }
     }

@@ -7,7 +7,7 @@ use super::{
     operator::{binary, ordered},
 };
 use crate::lang::{
-    diagnostic::{Flaw, Result, counted},
+    diagnostic::{Result, SourceError, counted},
     ir::{Clause, Expr, ExprKind, Field, Generator, Operator, Pattern, Reduction, Unary, Use},
     syntax::tree::{self, ExprKind as Written, Name, Shape},
     types::Type,
@@ -23,7 +23,7 @@ impl Body<'_> {
         };
         let Some(result) = &signature.result else {
             let message = format!("`{}` is a procedure, so it gives no value", name.text);
-            return Err(Flaw::new(name.span, message));
+            return Err(SourceError::new(name.span, message));
         };
         self.note(Use::Function(signature.index), name.span);
         let args = self.arguments(name, &signature.args, args, "argument")?;
@@ -71,7 +71,7 @@ impl Body<'_> {
         }
     }
 
-    fn bad_call(&self, name: &Name, given: usize) -> Flaw {
+    fn bad_call(&self, name: &Name, given: usize) -> SourceError {
         let text = name.text.as_str();
         let help = match text {
             "range" => return wrong_count(name, "1 or 2 arguments", given),
@@ -150,7 +150,7 @@ impl Body<'_> {
 
     fn in_flight(&mut self, function: &Name, kind: &tree::Expr) -> Checked {
         let Written::Name(name) = &kind.kind else {
-            return Err(Flaw::new(kind.span, "expected a message's name"));
+            return Err(SourceError::new(kind.span, "expected a message's name"));
         };
         let &(index, _) = self.names.messages.find(name, "message")?;
         self.note(Use::InFlight(index), function.span);
@@ -158,6 +158,6 @@ impl Body<'_> {
     }
 }
 
-pub fn wrong_count(name: &Name, wanted: &str, given: usize) -> Flaw {
-    Flaw::new(name.span, format!("`{}` takes {wanted}, not {given}", name.text))
+pub fn wrong_count(name: &Name, wanted: &str, given: usize) -> SourceError {
+    SourceError::new(name.span, format!("`{}` takes {wanted}, not {given}", name.text))
 }

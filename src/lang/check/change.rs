@@ -2,8 +2,8 @@
 
 use super::{body::Body, call::wrong_count, expression::Checked, names::Global, operator::meaning};
 use crate::lang::{
-    diagnostic::{Flaw, Result},
-    ir::{Edit, End, Expr, ExprKind, Pattern, Place, Stmt},
+    diagnostic::{Result, SourceError},
+    ir::{Edit, End, Expr, ExprKind, Pattern, Place, Stmt, Use},
     source::Span,
     syntax::tree::{self, ExprKind as Written, Name},
     types::Type,
@@ -52,12 +52,12 @@ impl Body<'_> {
     /// A method call that stands as an expression.
     pub fn pop(&mut self, receiver: &tree::Expr, name: &Name, args: &[tree::Expr]) -> Checked {
         let (place, Method::Pop(end), element) = self.method(receiver, name, args)? else {
-            return Err(Flaw::new(name.span, format!("`{}` gives no value", name.text)));
+            return Err(SourceError::new(name.span, format!("`{}` gives no value", name.text)));
         };
         if !self.may_change {
             let message =
                 format!("`{}` changes the list, which only a statement may do", name.text);
-            return Err(Flaw::new(name.span, message).help("`l[0]` reads the first element"));
+            return Err(SourceError::new(name.span, message).help("`l[0]` reads the first element"));
         }
         Ok((ExprKind::Pop(Box::new(place), end), element))
     }
@@ -87,6 +87,7 @@ impl Body<'_> {
         match &target.kind {
             Written::Name(name) => {
                 let (var, ty) = self.changeable(name)?;
+                self.note(Use::Change(var), span);
                 Ok((Place { var, path: Vec::new(), span }, ty))
             }
             Written::Index(owner, index) => {
@@ -95,17 +96,21 @@ impl Body<'_> {
                 path.push(index);
                 Ok((Place { var, path, span }, ty))
             }
-            Written::Member(..) => Err(Flaw::new(span, "a node changes only its own variables")
-                .help("write the variable's name alone, or send a message")),
-            Written::Tuple(_) => Err(Flaw::new(span, "a tuple of variables cannot be assigned")
-                .help("write `let (a, b) = e`, and then assign each")),
-            _ => Err(Flaw::new(span, "only a variable, or a part of one, can be changed")),
+            Written::Member(..) => {
+                Err(SourceError::new(span, "a node changes only its own variables")
+                    .help("write the variable's name alone, or send a message"))
+            }
+            Written::Tuple(_) => {
+                Err(SourceError::new(span, "a tuple of variables cannot be assigned")
+                    .help("write `let (a, b) = e`, and then assign each"))
+            }
+            _ => Err(SourceError::new(span, "only a variable, or a part of one, can be changed")),
         }
     }
 
     fn changeable(&mut self, name: &Name) -> Result<(usize, Type)> {
         let text = &name.text;
-        let constant = || Flaw::new(name.span, format!("`{text}` cannot be changed"));
+        let constant = || SourceError::new(name.span, format!("`{text}` cannot be changed"));
         match (self.local(text), self.names.values.get(text)) {
             (None, Some((Global::Var(var), ty))) => Ok((*var, ty.clone())),
             (Some(_), Some((Global::Var(_), _))) => {
@@ -131,7 +136,7 @@ fn method_of(ty: &Type, name: &Name) -> Result<(Method, Type)> {
     Ok((method, Type::clone(element)))
 }
 
-fn no_method(ty: &Type, name: &Name) -> Flaw {
+fn no_method(ty: &Type, name: &Name) -> SourceError {
     let help = match (ty.unwrapped(), name.text.as_str()) {
         (_, "len" | "size" | "length" | "is_empty") => "write `len(c)`",
         (_, "contains") => "write `x in c`",
@@ -140,5 +145,5 @@ fn no_method(ty: &Type, name: &Name) -> Flaw {
         (Type::List(_), _) => "a list has `append`, `remove`, `pop_front` and `pop_back`",
         _ => "only sets and lists have methods",
     };
-    Flaw::new(name.span, format!("`{ty}` has no method `{}`", name.text)).help(help)
+    SourceError::new(name.span, format!("`{ty}` has no method `{}`", name.text)).help(help)
 }

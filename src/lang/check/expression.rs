@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     lang::{
-        diagnostic::{Flaw, Result},
+        diagnostic::{Result, SourceError},
         ir::{Builtin, Clause, Collection, Expr, ExprKind, Generator, Unary, Use},
         source::Span,
         syntax::tree::{self, ExprKind as Written, Name, Shape},
@@ -78,7 +78,12 @@ impl Body<'_> {
             Some((Global::Param(param), ty)) => (Use::Param(param), ExprKind::Param(param), ty),
             None if name.text == "nodes" => (Use::NodeCount, ExprKind::Nodes, Type::Node.set()),
             None => match self.builtin(name).filter(|_| name.text != "crashed") {
-                Some((builtin, ty)) => (Use::OwnBuiltin, ExprKind::Builtin(builtin), ty),
+                Some((builtin, ty)) => {
+                    if let Builtin::InPhase(phase) = builtin {
+                        self.note(Use::OwnPhase(phase), name.span);
+                    }
+                    (Use::OwnBuiltin, ExprKind::Builtin(builtin), ty)
+                }
                 None => return Err(self.unknown_value(name)),
             },
         };
@@ -101,7 +106,7 @@ impl Body<'_> {
         Some((builtin, ty))
     }
 
-    fn unknown_value(&self, name: &Name) -> Flaw {
+    fn unknown_value(&self, name: &Name) -> SourceError {
         let (text, names) = (name.text.as_str(), self.names);
         let help = match text {
             "True" | "False" | "None" => Some(format!("write `{}`", text.to_lowercase())),
@@ -193,12 +198,13 @@ impl Body<'_> {
                 self.note(Use::NodeCount, span);
                 let wanted = Type::Tuple([Type::Node, entry[1].clone()].into());
                 let message = format!("a map's keys are nodes, not `{}`", entry[0]);
-                let element = element.coerce(&wanted).map_err(|_| Flaw::new(span, message))?;
+                let element =
+                    element.coerce(&wanted).map_err(|_| SourceError::new(span, message))?;
                 (Collection::Map, entry[1].clone().map(), element)
             }
             _ => {
-                let flaw = Flaw::new(span, "this comprehension needs brackets");
-                return Err(flaw.help("write `{e for ...}` for a set, `[e for ...]` for a list"));
+                let error = SourceError::new(span, "this comprehension needs brackets");
+                return Err(error.help("write `{e for ...}` for a set, `[e for ...]` for a list"));
             }
         };
         Ok((ExprKind::Collect(collection, Box::new(Generator { clauses, element })), ty))

@@ -2,7 +2,7 @@
 
 use super::{body::Body, call::wrong_count};
 use crate::lang::{
-    diagnostic::{Flaw, Result, counted},
+    diagnostic::{Lint, Result, SourceError, counted},
     ir::{Field, Handler, Pattern, Trigger},
     syntax::tree::{self, Name},
     types::Type,
@@ -23,13 +23,16 @@ impl Body<'_> {
             tree::Trigger::CrashOf(crashed) => (Trigger::CrashOf, Some(crashed)),
             tree::Trigger::Message { name, fields: patterns, sender } => {
                 let found = self.names.messages.find(name, "message");
-                let (kind, message) = found.map_err(|flaw| as_an_event(flaw, &name.text))?;
+                let (kind, message) = found.map_err(|error| as_an_event(error, &name.text))?;
                 if let Some(patterns) = patterns {
                     fields = self.bind_fields(name, patterns, &message.fields)?;
                 }
                 (Trigger::Message(*kind), sender.as_ref())
             }
         };
+        if let Some(name) = peer {
+            self.warn_if_it_hides_a_var(name, &Type::Node);
+        }
         let peer = peer.map_or(Ok(Pattern::Ignore), |name| self.bind_name(name, &Type::Node, 0))?;
         let guard =
             written.guard.as_ref().map(|test| self.expect(test, &Type::Bool)).transpose()?;
@@ -41,6 +44,19 @@ impl Body<'_> {
             guard,
             body: self.block(&written.body)?,
         })
+    }
+
+    /// With another type, a mix-up of the two is a type error.
+    fn warn_if_it_hides_a_var(&mut self, name: &Name, ty: &Type) {
+        let text = &name.text;
+        if self.is_var(text)
+            && self.names.values.get(text).is_some_and(|(_, own)| own.join(ty).is_some())
+        {
+            let message = format!(
+                "this `{text}` hides the node's own variable `{text}` throughout the handler; rename it"
+            );
+            self.lints.push(Lint::new(name.span, message));
+        }
     }
 
     fn bind_fields(
@@ -59,7 +75,12 @@ impl Body<'_> {
                 && fields.iter().any(|other| other.name == name.text)
             {
                 let message = format!("the field in this place is `{}`", field.name);
-                return Err(Flaw::new(name.span, message).help("fields are matched by position"));
+                return Err(
+                    SourceError::new(name.span, message).help("fields are matched by position")
+                );
+            }
+            if let tree::Pattern::Name(name) = pattern {
+                self.warn_if_it_hides_a_var(name, &field.ty);
             }
             self.bind(pattern, &field.ty, 0)
         };
@@ -68,12 +89,12 @@ impl Body<'_> {
 }
 
 /// Advice for an `on NAME` that names no message, in case an event was meant.
-fn as_an_event(flaw: Flaw, name: &str) -> Flaw {
+fn as_an_event(error: SourceError, name: &str) -> SourceError {
     if name == "crash" {
-        flaw.help("write `on crash of j`")
+        error.help("write `on crash of j`")
     } else if EVENTS.contains(&name) {
-        flaw.help(format!("the event is written `on {name} {{ }}`, and its guard `{name} when`"))
+        error.help(format!("the event is written `on {name} {{ }}`, and its guard `{name} when`"))
     } else {
-        flaw.suggest(name, EVENTS)
+        error.suggest(name, EVENTS)
     }
 }

@@ -2,39 +2,42 @@
 
 mod body;
 mod call;
+mod call_graph;
 mod change;
 mod expression;
 mod handler;
+mod lint;
 mod names;
 mod operator;
 mod outline;
-mod reach;
 mod statement;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    diagnostic::{Flaw, Result},
+    diagnostic::{Lint, Result, SourceError},
     ir::{Expr, ExprKind, Handler, Param, Program, Stmt, Tracked, Trigger, Unary, Use, Var},
+    limits::MAX_WARNINGS,
     syntax::tree::{self, File, FunctionBody},
     types::Type,
 };
 use body::{Body, Uses};
+use call_graph::{CallGraph, Definition, EvalContext};
 pub use names::Names;
-use reach::{Definition, Reach, Role};
 
 /// Checks a model that was parsed from `text`.
 pub fn check(file: &File, names: &Names, text: &str) -> Result<Program> {
     let mut definitions = Definitions::default();
     definitions.check(file, names)?;
-    let Definitions { functions, procedures, params, direct } = definitions;
+    let Definitions { functions, procedures, params, direct, lints } = definitions;
     let mentioned = direct.values().flat_map(|definition| definition.uses.clone()).collect();
-    let roles: Vec<_> = direct.iter().map(|(&key, code)| (key, code.uses.clone())).collect();
-    let mut checker = Checker { file, names, text, reach: Reach::new(direct)?, mentioned };
-    for (key, uses) in roles {
+    let direct_uses: Vec<_> = direct.iter().map(|(&key, code)| (key, code.uses.clone())).collect();
+    let mut checker =
+        Checker { file, names, text, calls: CallGraph::new(direct)?, mentioned, lints };
+    for (key, uses) in direct_uses {
         match key {
-            Use::Param(_) => checker.permit(Role::Constant, uses).map(drop)?,
-            Use::Procedure(_) => checker.permit(Role::Node, uses).map(drop)?,
+            Use::Param(_) => checker.permit(EvalContext::Constant, uses).map(drop)?,
+            Use::Procedure(_) => checker.permit(EvalContext::Node, uses).map(drop)?,
             _ => {}
         }
     }
@@ -45,10 +48,12 @@ pub fn check(file: &File, names: &Names, text: &str) -> Result<Program> {
     };
     let mut program = Program {
         outline: outline::outline(file, text)?,
-        nodes: checker.number(file.nodes.as_ref(), Role::NodeCount)?,
-        rounds: checker.number(rounds, Role::Constant)?.map(|count| count.expr),
-        max_wait: checker.number(file.max_wait.as_ref(), Role::Constant)?.map(|count| count.expr),
-        requirements: checker.tests(&file.requirements, Role::Constant)?,
+        nodes: checker.number(file.nodes.as_ref(), EvalContext::NodeCount)?,
+        rounds: checker.number(rounds, EvalContext::Constant)?.map(|count| count.expr),
+        max_wait: checker
+            .number(file.max_wait.as_ref(), EvalContext::Constant)?
+            .map(|count| count.expr),
+        requirements: checker.tests(&file.requirements, EvalContext::Constant)?,
         params,
         param_order: checker.param_order(),
         vars: checker.vars()?,
@@ -57,23 +62,31 @@ pub fn check(file: &File, names: &Names, text: &str) -> Result<Program> {
         procedures,
         handlers: checker.handlers()?,
         bounds: checker
-            .tests(&file.bounds, Role::Node)?
+            .tests(&file.bounds, EvalContext::Node)?
             .into_iter()
             .map(|test| test.expr)
             .collect(),
-        claims: checker.tests(file.claims.iter().map(|claim| &claim.test), Role::Claim)?,
+        claims: checker.tests(file.claims.iter().map(|claim| &claim.test), EvalContext::Claim)?,
+        may_withdraw: checker.mentioned.contains_key(&Use::Withdraw),
+        warnings: Vec::new(),
         request_when: checker.guard(&file.request_when)?,
         exit_when: checker.guard(&file.exit_when)?,
         crash_when: checker.guard(&file.crash_when)?,
         restart_when: checker.guard(&file.restart_when)?,
         enter_when: checker.guard(&file.enter_when)?.ok_or_else(|| {
-            Flaw::new(file.end, "the model does not say when a node may enter")
+            SourceError::new(file.end, "the model does not say when a node may enter")
                 .help("add `enter when` and a condition")
         })?,
     };
     checker.every_message_is_handled(&program)?;
     program.outline.uses_quorums = checker.mentioned.contains_key(&Use::Quorums);
     program.outline.uses_tree = checker.mentioned.contains_key(&Use::Tree);
+    checker.lints.extend(lint::whole_model(file, &program, &checker.mentioned, text));
+    // Finding a line takes a pass over the text, and nobody reads more warnings than this.
+    program
+        .warnings
+        .extend(checker.lints.into_iter().take(MAX_WARNINGS).map(|lint| lint.locate(text)));
+    program.warnings.sort();
     Ok(program)
 }
 
@@ -90,11 +103,11 @@ pub fn check_setting(
         let kind = ExprKind::Unary(Unary::ToNode, Box::new(checked.expr));
         return Ok((Expr { kind, span: value.span }, true));
     }
-    Role::Constant.permit(&body.uses, text)?;
+    EvalContext::Constant.permit(&body.uses, text)?;
     let declared =
         body.uses.iter().find(|(used, _)| matches!(used, Use::Param(_) | Use::Function(_)));
     if let Some((_, &span)) = declared {
-        return Err(Flaw::new(span, format!("a setting cannot use {}", span.quote(text))));
+        return Err(SourceError::new(span, format!("a setting cannot use {}", span.quote(text))));
     }
     Ok((checked.coerce(wanted)?, body.uses.contains_key(&Use::NodeCount)))
 }
@@ -106,6 +119,7 @@ struct Definitions<'a> {
     procedures: Vec<Vec<Stmt>>,
     params: Vec<Param>,
     direct: BTreeMap<Use, Definition<'a>>,
+    lints: Vec<Lint>,
 }
 
 impl<'a> Definitions<'a> {
@@ -137,6 +151,7 @@ impl<'a> Definitions<'a> {
     }
 
     fn record(&mut self, key: Use, name: &'a tree::Name, body: Body) {
+        self.lints.extend(body.lints);
         self.direct.insert(key, Definition { name, uses: body.uses, height: body.height });
     }
 }
@@ -146,51 +161,58 @@ struct Checker<'a> {
     file: &'a File,
     names: &'a Names,
     text: &'a str,
-    reach: Reach<'a>,
+    calls: CallGraph<'a>,
     /// What any code so far uses.
     mentioned: Uses,
+    lints: Vec<Lint>,
 }
 
 impl<'a> Checker<'a> {
-    /// Holds code to its role, and gives all that it uses.
-    fn permit(&mut self, role: Role, direct: Uses) -> Result<BTreeSet<Use>> {
-        let uses = self.reach.through_calls(&direct);
-        role.permit(&uses, self.text)?;
+    /// Checks that code reads only what its context allows, and gives all that it uses.
+    fn permit(&mut self, context: EvalContext, direct: Uses) -> Result<BTreeSet<Use>> {
+        let uses = self.calls.through_calls(&direct);
+        context.permit(&uses, self.text)?;
         self.mentioned.extend(direct);
         Ok(uses.into_keys().collect())
     }
 
-    fn expr(&mut self, expr: &tree::Expr, ty: &Type, role: Role) -> Result<Tracked> {
+    fn expr(&mut self, expr: &tree::Expr, ty: &Type, context: EvalContext) -> Result<Tracked> {
         let mut body = Body::new(self.names);
-        Ok(Tracked { expr: body.expect(expr, ty)?, uses: self.permit(role, body.uses)? })
+        let expr = body.expect(expr, ty)?;
+        self.lints.extend(body.lints);
+        Ok(Tracked { expr, uses: self.permit(context, body.uses)? })
     }
 
     fn tests(
         &mut self,
         tests: impl IntoIterator<Item = &'a tree::Expr>,
-        role: Role,
+        context: EvalContext,
     ) -> Result<Vec<Tracked>> {
-        tests.into_iter().map(|test| self.expr(test, &Type::Bool, role)).collect()
+        tests.into_iter().map(|test| self.expr(test, &Type::Bool, context)).collect()
     }
 
-    fn number(&mut self, number: Option<&tree::Expr>, role: Role) -> Result<Option<Tracked>> {
-        number.map(|number| self.expr(number, &Type::Int, role)).transpose()
+    fn number(
+        &mut self,
+        number: Option<&tree::Expr>,
+        context: EvalContext,
+    ) -> Result<Option<Tracked>> {
+        number.map(|number| self.expr(number, &Type::Int, context)).transpose()
     }
 
     fn guard(&mut self, test: &'a Option<tree::Expr>) -> Result<Option<Expr>> {
-        Ok(self.tests(test, Role::Node)?.pop().map(|test| test.expr))
+        Ok(self.tests(test, EvalContext::Node)?.pop().map(|test| test.expr))
     }
 
     fn param_order(&self) -> Vec<usize> {
         let index = |key: &Use| if let Use::Param(index) = *key { Some(index) } else { None };
-        self.reach.order.iter().filter_map(index).collect()
+        self.calls.order.iter().filter_map(index).collect()
     }
 
     fn vars(&mut self) -> Result<Vec<Var>> {
         let mut vars = Vec::new();
         for tree::Var { name, ty, value, durable } in &self.file.vars {
             let field = self.names.field(name, ty)?;
-            let first = self.expr(value, &field.ty, Role::FirstValue(vars.len()))?.expr;
+            let first = self.expr(value, &field.ty, EvalContext::FirstValue(vars.len()))?.expr;
             vars.push(Var { field, first, durable: *durable });
         }
         Ok(vars)
@@ -201,7 +223,10 @@ impl<'a> Checker<'a> {
         for written in &self.file.handlers {
             let mut body = Body::new(self.names);
             let handler = body.handler(written, actions)?;
-            self.permit(Role::Node, body.uses)?;
+            let may_withdraw =
+                self.permit(EvalContext::Node, body.uses.clone())?.contains(&Use::Withdraw);
+            self.lints.extend(body.lints);
+            self.lints.extend(lint::impossible_phases(&handler, &body.uses, may_withdraw));
             actions += usize::from(matches!(handler.trigger, Trigger::Action(_)));
             handlers.push(handler);
         }
@@ -214,8 +239,8 @@ impl<'a> Checker<'a> {
                 && !program.handlers.iter().any(|handler| handler.trigger == Trigger::Message(kind))
             {
                 let name = &message.name;
-                let flaw = Flaw::new(span, format!("`{name}` is sent but has no handler"));
-                return Err(flaw.help(format!("add `on {name} from j {{ }}`")));
+                let error = SourceError::new(span, format!("`{name}` is sent but has no handler"));
+                return Err(error.help(format!("add `on {name} from j {{ }}`")));
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use itertools::Itertools;
 
 use crate::lang::{
-    diagnostic::{Flaw, Result},
+    diagnostic::{Result, SourceError},
     ir::{Field, MessageKind},
     limits::MAX_TYPE_SIZE,
     source::Span,
@@ -55,7 +55,7 @@ impl<T> Table<T> {
             return Ok(());
         };
         let later = if other.start > name.span.start { other } else { name.span };
-        Err(Flaw::new(later, format!("`{}` is declared twice", name.text)))
+        Err(SourceError::new(later, format!("`{}` is declared twice", name.text)))
     }
 
     pub fn get(&self, name: &str) -> Option<&T> {
@@ -71,21 +71,24 @@ impl<T> Table<T> {
     }
 }
 
-pub fn unknown(what: &str, name: &Name) -> Flaw {
-    Flaw::new(name.span, format!("there is no {what} called `{}`", name.text))
+pub fn unknown(what: &str, name: &Name) -> SourceError {
+    SourceError::new(name.span, format!("there is no {what} called `{}`", name.text))
 }
 
 /// Other built-ins may be hidden, since `parent` or `waiting` are natural names for variables.
 pub fn may_name_a_value(name: &Name) -> Result<()> {
     if matches!(name.text.as_str(), "self" | "nodes") {
-        return Err(Flaw::new(name.span, format!("`{}` is built in", name.text)));
+        return Err(SourceError::new(name.span, format!("`{}` is built in", name.text)));
     }
     Ok(())
 }
 
 pub fn within_size(ty: Type, span: Span) -> Result<Type> {
     if ty.size() > MAX_TYPE_SIZE {
-        return Err(Flaw::new(span, format!("this type has more than {MAX_TYPE_SIZE} parts")));
+        return Err(SourceError::new(
+            span,
+            format!("this type has more than {MAX_TYPE_SIZE} parts"),
+        ));
     }
     Ok(ty)
 }
@@ -129,10 +132,10 @@ impl Names {
 
     fn declare_enum(&mut self, tree::Enum { name, values }: &tree::Enum) -> Result<()> {
         if BUILTIN_TYPES.contains(&name.text.as_str()) {
-            return Err(Flaw::new(name.span, format!("`{}` is built in", name.text)));
+            return Err(SourceError::new(name.span, format!("`{}` is built in", name.text)));
         }
         if values.is_empty() {
-            return Err(Flaw::new(name.span, "an enum needs at least one value"));
+            return Err(SourceError::new(name.span, "an enum needs at least one value"));
         }
         let texts = values.iter().map(|value| value.text.clone()).collect();
         let ty = Type::Enum(Arc::new(Enum { name: name.text.clone(), values: texts }));
@@ -174,7 +177,8 @@ impl Names {
     }
 
     fn named_type(&self, name: &Name, args: &[Type], span: Span) -> Result<Type> {
-        let write = |form: &str| Err(Flaw::new(span, format!("this type is written `{form}`")));
+        let write =
+            |form: &str| Err(SourceError::new(span, format!("this type is written `{form}`")));
         match (name.text.as_str(), args) {
             ("bool", []) => Ok(Type::Bool),
             ("int", []) => Ok(Type::Int),

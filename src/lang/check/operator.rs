@@ -6,7 +6,7 @@ use super::{
     names::within_size,
 };
 use crate::lang::{
-    diagnostic::{Flaw, Result},
+    diagnostic::{Result, SourceError},
     ir::{Comparison, Expr, ExprKind, Operator, Unary},
     source::Span,
     syntax::tree::{self, Operator as Symbol},
@@ -66,11 +66,13 @@ impl Body<'_> {
                     _ => None,
                 };
                 let message = || format!("expected a number from 0 to {}", parts.len() - 1);
-                (Type::Int, part.ok_or_else(|| Flaw::new(index.span, message()))?)
+                (Type::Int, part.ok_or_else(|| SourceError::new(index.span, message()))?)
             }
             other => {
                 let help = matches!(other, Type::Set(_)).then_some("`min(s)` is a set's first");
-                return Err(Flaw::new(span, format!("`{owner}` cannot be indexed")).or_help(help));
+                return Err(
+                    SourceError::new(span, format!("`{owner}` cannot be indexed")).or_help(help)
+                );
             }
         };
         Ok((self.expect(index, &key)?, part.clone()))
@@ -100,11 +102,12 @@ pub fn meaning(symbol: Symbol, ty: &Type, span: Span) -> Result<Operator> {
         (_, Type::Node) => Some("`id(j)` is the number of node j"),
         _ => None,
     };
-    Err(Flaw::new(span, format!("`{}` does not apply to `{ty}`", symbol.symbol())).or_help(help))
+    Err(SourceError::new(span, format!("`{}` does not apply to `{ty}`", symbol.symbol()))
+        .or_help(help))
 }
 
 pub fn ordered(ty: &Type, span: Span) -> Result<Type> {
-    ty.ordered().ok_or_else(|| Flaw::new(span, format!("values of `{ty}` have no order")))
+    ty.ordered().ok_or_else(|| SourceError::new(span, format!("values of `{ty}` have no order")))
 }
 
 fn comparison(left: Typed, how: Comparison, right: Typed) -> Result<ExprKind> {

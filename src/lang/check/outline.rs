@@ -3,14 +3,11 @@
 use super::names::{Table, unknown};
 use crate::{
     lang::{
-        diagnostic::{Flaw, Result},
+        diagnostic::{Result, SourceError},
         syntax::tree::{self, File, Trigger},
     },
-    protocol::{Action, Claim, Handler, Outline, Rounds},
+    protocol::{Action, Claim, Handler, Outline, Rounds, names},
 };
-
-const PROPERTIES: [&str; 5] =
-    ["mutual-exclusion", "deadlock-freedom", "bounded-wait", "starvation-freedom", "request-order"];
 
 pub fn outline(file: &File, text: &str) -> Result<Outline> {
     let mut outline = Outline::default();
@@ -39,9 +36,9 @@ pub fn outline(file: &File, text: &str) -> Result<Outline> {
 fn unchecked(file: &File) -> Result<Vec<String>> {
     let mut seen = Table::default();
     for name in &file.unchecked {
-        if !PROPERTIES.contains(&name.text.as_str()) {
-            let flaw = unknown("built-in property", name).suggest(&name.text, PROPERTIES);
-            return Err(flaw.help(format!("they are {}", PROPERTIES.join(", "))));
+        if !names::OPTIONAL.contains(&name.text.as_str()) {
+            let error = unknown("built-in property", name).suggest(&name.text, names::OPTIONAL);
+            return Err(error.help(format!("they are {}", names::OPTIONAL.join(", "))));
         }
         seen.declare(name, ())?;
     }
@@ -51,8 +48,15 @@ fn unchecked(file: &File) -> Result<Vec<String>> {
 fn claims(file: &File) -> Result<Vec<Claim>> {
     let mut seen = Table::default();
     let claim = |tree::Claim { name, kind, .. }: &tree::Claim| {
-        if PROPERTIES.contains(&name.text.as_str()) || name.text == "model-error" {
-            return Err(Flaw::new(name.span, format!("`{}` is a built-in property", name.text)));
+        // A claim may be called `availability`. The built-in property then takes another name.
+        let text = name.text.as_str();
+        if names::OPTIONAL.contains(&text) && text != names::AVAILABILITY
+            || text == names::MODEL_ERROR
+        {
+            return Err(SourceError::new(
+                name.span,
+                format!("`{}` is a built-in property", name.text),
+            ));
         }
         seen.declare(name, ())?;
         Ok(Claim { name: name.text.clone(), kind: *kind })

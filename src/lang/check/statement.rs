@@ -2,7 +2,7 @@
 
 use super::body::{Body, Typed};
 use crate::lang::{
-    diagnostic::{Flaw, Result},
+    diagnostic::{Result, SourceError},
     ir::{Expr, Pattern, Stmt, Use},
     syntax::tree::{self, ExprKind as Written, Name, StmtKind},
     types::Type,
@@ -33,7 +33,10 @@ impl Body<'_> {
             StmtKind::Choose(pattern, source) => self.choose(pattern, source),
             StmtKind::Send(name, fields, to) => self.send(name, fields, to),
             StmtKind::Assert(test) => self.expect(test, &Type::Bool).map(Stmt::Assert),
-            StmtKind::Withdraw => Ok(Stmt::Withdraw(stmt.span)),
+            StmtKind::Withdraw => {
+                self.note(Use::Withdraw, stmt.span);
+                Ok(Stmt::Withdraw(stmt.span))
+            }
             StmtKind::Expr(expr) => self.call_statement(expr),
         }
     }
@@ -62,9 +65,11 @@ impl Body<'_> {
     /// Binds the names of a `let` or `choose`. With a variable's name it would pass for an assignment.
     fn introduce(&mut self, pattern: &tree::Pattern, ty: &Type) -> Result<Pattern> {
         if let Some(name) = pattern.find(&|name| self.is_var(name)) {
-            let flaw =
-                Flaw::new(name.span, format!("this would hide the variable `{}`", name.text));
-            return Err(flaw.help("pick another name; only `=` changes a variable"));
+            let error = SourceError::new(
+                name.span,
+                format!("this would hide the variable `{}`", name.text),
+            );
+            return Err(error.help("pick another name; only `=` changes a variable"));
         }
         self.bind(pattern, ty, self.next_slot())
     }
@@ -126,6 +131,6 @@ impl Body<'_> {
         self.expr(expr)?;
         let compares = matches!(expr.kind, Written::Compare(_, tree::Comparison::Equal, _));
         let help = compares.then_some("to assign, write `=`");
-        Err(Flaw::new(span, "this value is not used").or_help(help))
+        Err(SourceError::new(span, "this value is not used").or_help(help))
     }
 }

@@ -37,7 +37,7 @@ impl Instance {
     }
 
     fn machine<'a>(&'a self, at: Context<'a>, vars: impl Into<Cow<'a, [Value]>>) -> Machine<'a> {
-        let mut machine = Machine::new(self.model.program(), self.model.text(), at.topology);
+        let mut machine = Machine::new(&self.model, at.topology);
         (machine.at, machine.vars, machine.params) = (at, vars.into(), Cow::from(&self.params));
         machine
     }
@@ -118,7 +118,7 @@ impl Protocol for Instance {
 
     fn claim(&self, index: usize, view: &View<Vec<Value>, Message>) -> Result<bool> {
         let program = self.model.program();
-        let mut machine = Machine::new(program, self.model.text(), view.topology);
+        let mut machine = Machine::new(&self.model, view.topology);
         (machine.params, machine.view) = (Cow::from(&self.params), Some(view));
         machine.test(&program.claims[index].expr)
     }

@@ -1,10 +1,11 @@
 //! The state of one evaluation: what it can see, its locals, and the work that it has done.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, time::Instant};
 
 use super::{Message, Value};
 use crate::{
     lang::{
+        Model,
         ir::{Pattern, Program},
         limits::{MAX_VALUE_SIZE, MAX_WORK},
         source::Span,
@@ -13,6 +14,8 @@ use crate::{
 };
 
 pub type Result<T> = std::result::Result<T, ModelError>;
+
+const WORK_BETWEEN_CHECKS: usize = 512;
 
 pub struct Machine<'a> {
     pub program: &'a Program,
@@ -26,14 +29,17 @@ pub struct Machine<'a> {
     pub locals: Vec<Value>,
     work: usize,
     allowance: usize,
+    /// Up to this much work, neither the allowance nor the clock needs a look.
+    next_check: usize,
+    deadline: Option<Instant>,
 }
 
 impl<'a> Machine<'a> {
     /// A machine at no node in particular, which is enough for constants.
-    pub fn new(program: &'a Program, text: &'a str, topology: &'a Topology) -> Self {
+    pub fn new(model: &'a Model, topology: &'a Topology) -> Self {
         Self {
-            program,
-            text,
+            program: model.program(),
+            text: model.text(),
             params: Cow::default(),
             at: Context { node: 0, phase: Phase::Idle, topology },
             vars: Cow::default(),
@@ -41,20 +47,35 @@ impl<'a> Machine<'a> {
             locals: Vec::new(),
             work: 0,
             allowance: MAX_WORK,
+            next_check: WORK_BETWEEN_CHECKS,
+            deadline: model.deadline,
         }
     }
 
     pub fn spend(&mut self, work: usize, span: Span) -> Result<()> {
         self.work += work;
-        if self.work <= self.allowance {
-            return Ok(());
+        if self.work <= self.next_check { Ok(()) } else { self.check_limits(span) }
+    }
+
+    #[cold]
+    fn check_limits(&mut self, span: Span) -> Result<()> {
+        if self.work > self.allowance {
+            return Err(self.past_limit(
+                span,
+                format!("one evaluation takes more than {MAX_WORK} operations"),
+            ));
         }
-        Err(self.past_limit(span, format!("one evaluation takes more than {MAX_WORK} operations")))
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Err(ModelError::out_of_time());
+        }
+        self.next_check = self.allowance.min(self.work + WORK_BETWEEN_CHECKS);
+        Ok(())
     }
 
     /// Each way of a choice runs the step anew, so the ways share one allowance.
     pub fn share_allowance(&mut self, ways: usize) {
         self.allowance /= ways;
+        self.next_check = self.next_check.min(self.allowance);
     }
 
     /// Accounts for a value that has just been made or stored.

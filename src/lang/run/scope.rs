@@ -7,16 +7,15 @@ use crate::{
     lang::{
         Model,
         check::check_setting,
-        diagnostic::{counted, nearest},
+        diagnostic::counted,
         ir::{Expr, Param, Tracked, Use},
         limits::MAX_TEXT,
         source::{Span, printable},
         syntax::parse_expression,
     },
-    protocol::{MAX_NODES, ModelError, Quorums, Rounds, Topology, Tree},
+    protocol::{DEFAULT_NODES, MAX_NODES, ModelError, Quorums, Rounds, Topology, Tree},
+    spelling::nearest,
 };
-
-const DEFAULT_NODES: usize = 3;
 
 /// Why a model cannot be checked with these settings or this many nodes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,7 +47,7 @@ pub fn default_nodes(model: &Model, settings: &[(String, String)]) -> Result<usi
     }
     // Nothing that is evaluated here looks at the topology.
     let topology = Topology::new(1, &Quorums::All, &Tree::Star).expect("one node is a topology");
-    let mut machine = Machine::new(program, model.text(), &topology);
+    let mut machine = Machine::new(model, &topology);
     evaluate_params(&mut machine, &settings, |param| count.reads_param(param))?;
     Ok(number(&mut machine, "nodes", &count.expr, 1, MAX_NODES as u32)? as usize)
 }
@@ -59,7 +58,7 @@ pub fn instantiate(
     settings: &[(String, String)],
 ) -> Result<Instance> {
     let (program, settings) = (model.program(), read_settings(model, settings)?);
-    let mut machine = Machine::new(program, model.text(), topology);
+    let mut machine = Machine::new(model, topology);
     for requirement in &program.requirements {
         // It may be what keeps some other param from failing, so only its own are evaluated first.
         evaluate_params(&mut machine, &settings, |param| requirement.reads_param(param))?;
@@ -94,7 +93,7 @@ fn read_settings<'a>(model: &Model, given: &'a [(String, String)]) -> Result<Set
         }
         let (value, depends_on_nodes) = parse_expression(text)
             .and_then(|value| check_setting(&value, &params[index].field.ty, model.names(), text))
-            .map_err(|flaw| cannot_set(name, text, &flaw.sentence()))?;
+            .map_err(|error| cannot_set(name, text, &error.sentence()))?;
         settings[index] = Some(Setting { text, value, depends_on_nodes });
     }
     Ok(settings)

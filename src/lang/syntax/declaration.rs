@@ -3,7 +3,7 @@
 use super::{parser::Parser, token::Kind, tree::*};
 use crate::{
     lang::{
-        diagnostic::{Flaw, Result},
+        diagnostic::{Result, SourceError},
         limits::MAX_DECLARATIONS,
         source::Span,
     },
@@ -24,7 +24,7 @@ impl Parser<'_> {
             }
             if count == MAX_DECLARATIONS {
                 let message = format!("a model may have at most {MAX_DECLARATIONS} declarations");
-                return Err(Flaw::new(self.peek().span, message));
+                return Err(SourceError::new(self.peek().span, message));
             }
             self.declaration(&mut file)?;
             self.end_of_line()?;
@@ -67,8 +67,9 @@ impl Parser<'_> {
                     "const" | "let" => Some("write `param` for a constant, `var` for a variable"),
                     _ => None,
                 };
-                let flaw = Flaw::new(start, format!("expected a declaration, found `{other}`"));
-                return Err(flaw.or_help(help).suggest(other, KEYWORDS.split_whitespace()));
+                let error =
+                    SourceError::new(start, format!("expected a declaration, found `{other}`"));
+                return Err(error.or_help(help).suggest(other, KEYWORDS.split_whitespace()));
             }
         }
         Ok(())
@@ -83,7 +84,10 @@ impl Parser<'_> {
     fn once<T>(&mut self, slot: &mut Option<T>, parse: fn(&mut Self) -> Result<T>) -> Result<()> {
         let keyword = self.previous();
         if slot.is_some() {
-            return Err(Flaw::new(keyword.span, format!("`{}` is declared twice", keyword.text)));
+            return Err(SourceError::new(
+                keyword.span,
+                format!("`{}` is declared twice", keyword.text),
+            ));
         }
         *slot = Some(parse(self)?);
         Ok(())
@@ -93,7 +97,9 @@ impl Parser<'_> {
         let keyword = self.previous();
         if slot.is_some() {
             let message = format!("`{} when` is declared twice", keyword.text);
-            return Err(Flaw::new(keyword.span, message).help("join the two with `and` or `or`"));
+            return Err(
+                SourceError::new(keyword.span, message).help("join the two with `and` or `or`")
+            );
         }
         *slot = Some(self.after("when")?.expression()?);
         Ok(())
@@ -153,15 +159,19 @@ impl Parser<'_> {
         if matches!(name.text.as_str(), "let" | "choose" | "assert") {
             let message =
                 format!("`{}` starts a statement, so it cannot name a function", name.text);
-            return Err(Flaw::new(name.span, message));
+            return Err(SourceError::new(name.span, message));
         }
         let args = self.after("(")?.list(")", Self::typed_name)?;
         let body = if self.at("{") {
             FunctionBody::Procedure(self.block()?)
         } else {
-            let form = |flaw: Flaw| flaw.help("a function is `fn name(...) -> TYPE = EXPR`");
+            let form =
+                |error: SourceError| error.help("a function is `fn name(...) -> TYPE = EXPR`");
             if self.at("=") {
-                return Err(form(Flaw::new(self.peek().span, "the result's type is missing")));
+                return Err(form(SourceError::new(
+                    self.peek().span,
+                    "the result's type is missing",
+                )));
             }
             self.expect("->").map_err(|_| self.expected("`->` or `{`"))?;
             let ty = self.ty()?;
@@ -207,14 +217,15 @@ impl Parser<'_> {
     }
 
     fn claim(&mut self, kind: ClaimKind) -> Result<Claim> {
-        let form = |flaw: Flaw| flaw.help("a claim starts with its name and a colon");
+        let form = |error: SourceError| error.help("a claim starts with its name and a colon");
         let name = self.hyphenated_name("the claim's name").map_err(form)?;
         Ok(Claim { name, kind, test: self.after(":").map_err(form)?.expression()? })
     }
 
     fn typed_name(&mut self) -> Result<(Name, Type)> {
         let name = self.name("a name")?;
-        let form = |flaw: Flaw| flaw.help(format!("give its type, as in `{}: int`", name.text));
+        let form =
+            |error: SourceError| error.help(format!("give its type, as in `{}: int`", name.text));
         let ty = self.after(":").map_err(form)?.ty()?;
         Ok((name, ty))
     }

@@ -6,7 +6,7 @@ use super::{
     tree::*,
 };
 use crate::lang::{
-    diagnostic::{Flaw, Result},
+    diagnostic::{Result, SourceError},
     limits::MAX_NESTING,
     source::Span,
 };
@@ -114,8 +114,8 @@ impl Parser<'_> {
         self.advance();
         let right = self.tighter_than(Precedence::Comparison)?;
         if self.peek_comparison().is_some() {
-            let flaw = Flaw::new(self.peek().span, "comparisons do not chain");
-            return Err(flaw.help("write `a < b and b < c`"));
+            let error = SourceError::new(self.peek().span, "comparisons do not chain");
+            return Err(error.help("write `a < b and b < c`"));
         }
         Ok(ExprKind::Compare(Box::new(left), comparison, Box::new(right)))
     }
@@ -192,7 +192,7 @@ impl Parser<'_> {
 
     fn number(&mut self) -> Result<ExprKind> {
         let token = self.previous();
-        let too_large = |_| Flaw::new(token.span, "this number does not fit in 64 bits");
+        let too_large = |_| SourceError::new(token.span, "this number does not fit in 64 bits");
         token.text.parse().map(ExprKind::Int).map_err(too_large)
     }
 

@@ -7,7 +7,7 @@ use super::{
     tree::Name,
 };
 use crate::lang::{
-    diagnostic::{Flaw, Result},
+    diagnostic::{Result, SourceError},
     limits::MAX_NESTING,
     source::Span,
 };
@@ -176,16 +176,16 @@ impl<'t> Parser<'t> {
         if self.eat(close) { Ok(items) } else { Err(self.expected(&format!("`,` or `{close}`"))) }
     }
 
-    pub fn expected(&self, what: &str) -> Flaw {
+    pub fn expected(&self, what: &str) -> SourceError {
         let found = self.peek();
         if self.at_end() {
-            return Flaw::new(found.span, format!("expected {what}, but the text ends"));
+            return SourceError::new(found.span, format!("expected {what}, but the text ends"));
         }
         if found.starts_line && self.position > 0 && !matches!(self.previous().text, "{" | ";") {
             // What is missing belongs to the line before, so that is the line to show.
             let message =
                 format!("expected {what} after `{}`, found `{}`", self.previous().text, found.text);
-            return Flaw::new(self.previous().span, message);
+            return SourceError::new(self.previous().span, message);
         }
         let help = match found.text {
             "=" if what != "`:`" && what != "an expression" => Some("to compare, write `==`"),
@@ -194,7 +194,8 @@ impl<'t> Parser<'t> {
             "?" => Some("a conditional is written `a if test else b`"),
             _ => None,
         };
-        Flaw::new(found.span, format!("expected {what}, found `{}`", found.text)).or_help(help)
+        SourceError::new(found.span, format!("expected {what}, found `{}`", found.text))
+            .or_help(help)
     }
 }
 
@@ -202,6 +203,6 @@ fn is_name(token: Token) -> bool {
     token.kind == Kind::Word && !RESERVED.contains(&token.text)
 }
 
-pub fn too_deep(span: Span) -> Flaw {
-    Flaw::new(span, format!("this is nested more than {MAX_NESTING} levels deep"))
+pub fn too_deep(span: Span) -> SourceError {
+    SourceError::new(span, format!("this is nested more than {MAX_NESTING} levels deep"))
 }

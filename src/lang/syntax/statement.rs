@@ -1,7 +1,7 @@
 //! The grammar of blocks, statements and patterns.
 
 use super::{parser::Parser, tree::*};
-use crate::lang::diagnostic::{Flaw, Result};
+use crate::lang::diagnostic::{Result, SourceError};
 
 impl Parser<'_> {
     pub fn block(&mut self) -> Result<Vec<Stmt>> {
@@ -14,7 +14,7 @@ impl Parser<'_> {
                 return Ok(block);
             }
             if self.at_end() || self.at_declaration() {
-                return Err(Flaw::new(open, "this `{` is never closed"));
+                return Err(SourceError::new(open, "this `{` is never closed"));
             }
             let start = self.peek().span;
             let kind = self.nested(Self::statement)?;
@@ -53,8 +53,11 @@ impl Parser<'_> {
         rest(self)
     }
 
-    fn no_statement(&self) -> Flaw {
-        Flaw::new(self.peek().span, format!("expected a statement, found `{}`", self.peek().text))
+    fn no_statement(&self) -> SourceError {
+        SourceError::new(
+            self.peek().span,
+            format!("expected a statement, found `{}`", self.peek().text),
+        )
     }
 
     fn if_statement(&mut self) -> Result<StmtKind> {

@@ -3,7 +3,7 @@
 use logos::Logos;
 
 use crate::lang::{
-    diagnostic::{Flaw, Result},
+    diagnostic::{Result, SourceError},
     limits::MAX_WORD,
     source::Span,
 };
@@ -44,7 +44,10 @@ pub fn tokenise(text: &str) -> Result<Vec<Token<'_>>> {
             Ok(kind) => kind,
         };
         if range.len() > MAX_WORD {
-            return Err(Flaw::new(span, format!("this is longer than {MAX_WORD} characters")));
+            return Err(SourceError::new(
+                span,
+                format!("this is longer than {MAX_WORD} characters"),
+            ));
         }
         let starts_line = text[previous_end..span.start].contains('\n');
         tokens.push(Token { kind, text: span.of(text), span, starts_line });
@@ -55,7 +58,7 @@ pub fn tokenise(text: &str) -> Result<Vec<Token<'_>>> {
     Ok(tokens)
 }
 
-fn foreign(span: Span, text: &str) -> Flaw {
+fn foreign(span: Span, text: &str) -> SourceError {
     let help = match text {
         "&&" | "∧" => Some("write `and`"),
         "||" | "∨" => Some("write `or`"),
@@ -79,5 +82,5 @@ fn foreign(span: Span, text: &str) -> Flaw {
     } else {
         text.escape_debug().to_string()
     };
-    Flaw::new(span, format!("`{shown}` is not part of the language")).or_help(help)
+    SourceError::new(span, format!("`{shown}` is not part of the language")).or_help(help)
 }

@@ -117,7 +117,7 @@ fn diagnosis(trace: &Trace) -> Markup {
                 h2 { "Diagnosis" }
                 p { (printable(&diagnosis.summary)) }
                 ul {
-                    @for wait in &diagnosis.waits_for { li { (printable(&words::waiting(wait))) } }
+                    @for line in words::details(trace) { li { (printable(&line)) } }
                     @if let Some(cycle) = words::cycle(diagnosis) { li .bad { (cycle) } }
                 }
             }

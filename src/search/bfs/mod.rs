@@ -1,163 +1,178 @@
-//! Breadth-first search, a level at a time, over sharded states.
+//! Level-synchronous breadth-first search, with the states partitioned by hash. The same code runs
+//! in memory, on disk and on a cluster.
 
-mod checkpoint;
-mod level;
+mod levels;
 mod path;
+mod resume;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-pub use checkpoint::{CheckpointError, Checkpoints};
-
-use super::{Budget, Goals, Space, Stop, Tally, Team, crew::Crew, reduction};
+use self::levels::Levels;
+use super::{
+    Exchange, Observations, Resources, Search, SearchProgress, StateSpace, Strategy, Termination,
+    Witness,
+    batch::{Pass, expand_queue},
+    workers::{WorkQueue, WorkerPool},
+};
 use crate::{
-    store::{FIRST_SHARD, SHARDS, Shard},
-    system::{Eager, System},
+    limits::Stop,
+    store::{BLOCK, FIRST_SHARD, Run, SHARDS, Shard, with_width},
+    system::Transition,
 };
 
-/// The reduction is verified each time that the tables have grown this many times over, so that a
-/// wrong assumption is dropped early and all verifications together cost little more than the last.
-const VERIFY_GROWTH: usize = 8;
-
-pub struct Bfs<'a> {
-    pub space: Space,
-    pub standing: Standing,
-    pub shards: Vec<Shard>,
-    /// What [`Budget::report`] calls this search.
-    pub stage: &'static str,
-    crew: Crew,
-    budget: &'a Budget,
-    team: &'a Team,
-    /// Whether finished levels go to disk.
-    spilling: bool,
+pub struct Bfs {
+    levels: Levels,
+    pool: WorkerPool,
 }
 
-/// Where a search stands between two levels. It is the same in every process.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Standing {
-    /// The states at each depth, with the copies that carry a watch. The last level is the frontier.
-    levels: Vec<u64>,
-    /// The distinct states so far, and the depth of the deepest.
-    pub states: u64,
-    pub depth: u32,
-    /// Every key stored so far, with those of attempts whose reduction was refuted.
-    pub stored: u64,
-    /// What the expanded levels showed.
-    pub tally: Tally,
-    pub ending: Option<Ending>,
-    /// The ending that stands once the reduction is verified.
-    unverified: Option<Ending>,
-    /// The size of the tables after the last whole level.
-    tabled: usize,
-    /// The size of the tables when the reduction was last verified.
-    verified_at: usize,
+impl Strategy for Bfs {
+    const BY_LEVELS: bool = true;
+
+    fn new(space: &StateSpace, resources: Resources) -> Self {
+        let mut levels = Levels::new(vec![1]);
+        if resources.communicator.owns(FIRST_SHARD) {
+            levels.shards[FIRST_SHARD] = Shard::with_initial_state();
+        }
+        Self { levels, pool: WorkerPool::new(space, resources) }
+    }
+
+    /// Expands the frontier, and makes the next level the frontier.
+    fn step(
+        &mut self,
+        space: &mut StateSpace,
+        progress: &mut SearchProgress,
+        resources: Resources,
+    ) -> Result<Option<Termination>, Stop> {
+        let stepped = self.expand_frontier(space, progress, resources).and_then(|seen| {
+            if space.config.must_stop(&progress.observations) {
+                return Ok(Some(Termination::Violated));
+            }
+            with_width!(space.layout.width(), W => self.finish_level::<W>(space, progress, &seen, resources))
+        });
+        if stepped != Ok(None) {
+            self.levels.discard_next();
+            self.pool.clear_successors();
+        }
+        stepped
+    }
+
+    fn path_to(
+        &self,
+        space: &StateSpace,
+        witness: &Witness,
+        resources: Resources,
+    ) -> Result<Vec<Transition>, Stop> {
+        self.levels.path_to(space, witness, resources)
+    }
+
+    fn has_expanded(&self, depth: u32) -> bool {
+        depth < self.levels.frontier_depth()
+    }
+
+    fn release_buffers(&mut self) {
+        self.pool.release_buffers();
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ending {
-    Exhausted,
-    Decided,
-}
-
-impl<'a> Bfs<'a> {
-    pub fn new(
-        system: Arc<System>,
-        goals: Goals,
-        budget: &'a Budget,
-        team: &'a Team,
-    ) -> Result<Self, Stop> {
-        let standing = Standing { levels: vec![1], states: 1, stored: 1, ..Standing::default() };
-        let mut search = Self::without_states(Space::new(system, goals)?, standing, budget, team);
-        if team.owner(FIRST_SHARD) == team.index() {
-            search.shards[FIRST_SHARD] = Shard::with_first_state();
-        }
-        Ok(search)
-    }
-
-    fn without_states(
-        space: Space,
-        standing: Standing,
-        budget: &'a Budget,
-        team: &'a Team,
-    ) -> Self {
-        Self {
-            crew: Crew::new(&space, budget.allowance(), team.size()),
-            shards: (0..SHARDS).map(|_| Shard::default()).collect(),
-            space,
-            standing,
-            stage: "searching",
-            budget,
-            team,
-            spilling: false,
-        }
-    }
-
-    pub fn is_exhausted(&self) -> bool {
-        self.standing.ending == Some(Ending::Exhausted)
-    }
-
-    /// Whether only the verification of the reduction is left.
-    pub fn is_ending(&self) -> bool {
-        self.standing.unverified.is_some()
-    }
-
-    /// The depth of the level that is expanded next.
-    pub fn frontier_depth(&self) -> u32 {
-        self.standing.levels.len() as u32 - 1
-    }
-
-    /// About how many keys will have been stored after the next level, if it grows as the last did.
-    pub fn forecast(&self) -> u64 {
-        match self.standing.levels[..] {
-            [.., before, last] => self.standing.stored + last.saturating_mul(last) / before.max(1),
-            _ => self.standing.stored,
-        }
-    }
-
-    /// Searches to the end.
-    pub fn run(&mut self) -> Result<(), Stop> {
-        while self.standing.ending.is_none() {
-            self.advance()?;
-        }
-        Ok(())
-    }
-
-    /// Expands one level, or verifies the reduction and starts again if it is refuted. After an error the search
-    /// stands between two levels, and keeps the violations that it has seen.
-    pub fn advance(&mut self) -> Result<(), Stop> {
-        // Verifying is a step of its own, so that a search that is stopped in it resumes in it.
-        let size = self.standing.tabled;
-        let due =
-            self.standing.unverified.is_some() || size > self.standing.verified_at * VERIFY_GROWTH;
-        if !due {
-            self.standing.unverified = self.next_level()?;
-            return Ok(());
-        }
-        if self.space.goals.eager != Eager::Never {
-            self.budget.report(
-                "verifying the reduction",
-                self.standing.states,
-                self.standing.depth,
-            );
-            let refuted = reduction::refuted(&self.space, self.budget, self.team)?;
-            if !refuted.is_empty() {
-                let mut goals = self.space.goals.clone();
-                goals.eager.exclude(refuted);
-                let fresh = Self::new(self.space.system.clone(), goals, self.budget, self.team)?;
-                let wasted = self.standing.stored;
-                *self = Self { stage: self.stage, ..fresh };
-                self.standing.stored += wasted;
-                return Ok(());
+impl Bfs {
+    /// Gives what all processes saw in the frontier. Their findings are added to `progress` at once,
+    /// and their counts only when the level is finished.
+    fn expand_frontier(
+        &mut self,
+        space: &mut StateSpace,
+        progress: &mut SearchProgress,
+        resources: Resources,
+    ) -> Result<Observations, Stop> {
+        self.levels.states_reported = progress.states;
+        loop {
+            let pass = with_width!(space.layout.width(), W => self.expand_frontier_once::<W>(space, resources));
+            let own = self.pool.finish(space);
+            progress.observations.add_findings(&own, &space.tables);
+            let mut seen = Observations::default();
+            for part in resources.communicator.all_gather(Exchange::Observations, own)? {
+                seen.add(&part, &space.tables);
+            }
+            progress.observations.add_findings(&seen, &space.tables);
+            match pass? {
+                Pass::Complete => return Ok(seen),
+                Pass::KeysWidened => self.levels.discard_next(),
             }
         }
-        self.standing.verified_at = size;
-        self.standing.ending = self.standing.unverified;
-        if self.standing.ending.is_some() {
-            // What follows the search has use for the memory of its buffers.
-            self.crew.dismiss();
-            self.shards.iter_mut().for_each(Shard::discard);
+    }
+
+    fn expand_frontier_once<const W: usize>(
+        &mut self,
+        space: &mut StateSpace,
+        resources: Resources,
+    ) -> Result<Pass, Stop> {
+        let runs: Vec<Arc<Run>> =
+            self.levels.shards.iter().filter_map(|shard| shard.frontier.clone()).collect();
+        let states: usize = runs.iter().map(|run| run.len()).sum();
+        // A file is read in longer stretches than memory is.
+        let unit_blocks =
+            if self.levels.is_spilling { (states / (SHARDS * BLOCK * 16)).clamp(1, 64) } else { 1 };
+        let mut units: Vec<(&Run, usize)> = Vec::new();
+        for run in &runs {
+            units.extend((0..run.blocks()).step_by(unit_blocks).map(|block| (&**run, block)));
         }
-        Ok(())
+        // States that are near in order share cells, whose moves then stay in the cache.
+        units.sort_by_key(|&(run, block)| block * 1024 / run.blocks());
+        let read = |unit: usize, words: &mut Vec<u64>| {
+            let (run, first) = units[unit];
+            let blocks = first..run.blocks().min(first + unit_blocks);
+            run.read_keys::<W>(blocks, |keys| words.extend_from_slice(keys.as_flattened()))
+        };
+        let (queue, depth) =
+            (WorkQueue::new(units.len(), states, &read), self.levels.frontier_depth());
+        expand_queue::<W>(space, &mut self.pool, &queue, depth, &mut self.levels, resources)
+    }
+
+    /// Drops the next level's duplicates, and makes it the frontier.
+    fn finish_level<const W: usize>(
+        &mut self,
+        space: &StateSpace,
+        progress: &mut SearchProgress,
+        seen: &Observations,
+        Resources { budget, communicator }: Resources,
+    ) -> Result<Option<Termination>, Stop> {
+        let sizes = communicator
+            .try_all_gather(Exchange::LevelSize, self.levels.seal_next::<W>(space, budget))?;
+        let stored: u64 = sizes.iter().map(|size| size.keys).sum();
+        let states: u64 = sizes.iter().map(|size| size.states).sum();
+        budget.check_states(progress.states + states)?;
+
+        self.levels.advance(stored);
+        progress.observations.add(seen, &space.tables);
+        progress.handler_calls = space.tables.handler_calls();
+        progress.stored += stored;
+        progress.states += states;
+        if states > 0 {
+            progress.depth = self.levels.frontier_depth();
+        }
+        if stored == 0 {
+            return Ok(Some(Termination::Exhausted));
+        }
+        communicator.try_all_gather(Exchange::Merge, self.levels.merge_runs::<W>(space, budget))?;
+        Ok(None)
+    }
+
+    /// The number of keys at each depth, with the monitors' copies. The last level is the frontier.
+    pub fn level_sizes(&self) -> &[u64] {
+        &self.levels.sizes
+    }
+
+    /// This process's part of the levels.
+    pub fn shards(&self) -> &[Shard] {
+        &self.levels.shards
+    }
+}
+
+impl Search<'_, Bfs> {
+    /// About how many keys will have been stored after the next level, if it grows as the last did.
+    pub fn forecast_stored(&self) -> u64 {
+        match *self.strategy.level_sizes() {
+            [.., before, last] => self.progress.stored + last.saturating_mul(last) / before.max(1),
+            _ => self.progress.stored,
+        }
     }
 }

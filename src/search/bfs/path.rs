@@ -1,91 +1,92 @@
-//! Finds the way back to the first state. No parent is stored: each level is expanded again.
-
-use std::{io, ops::RangeInclusive};
+//! Finds a shortest path to a state by searching each level above it for a predecessor.
 
 use rayon::prelude::*;
 
-use super::Bfs;
+use super::Levels;
 use crate::{
-    search::{Stop, space::Origin, tally::Witness},
-    store::{Key, Shard, with_width},
-    system::Choice,
+    limits::{Budget, Stop},
+    search::{Exchange, Resources, StateSpace, Witness, path::Predecessor},
+    store::{Shard, with_width},
+    system::Transition,
+    tables::StateVector,
 };
 
 /// Levels are read from the store together while they hold no more words than this, so that a long
 /// and narrow search is not read once for each level.
 const WINDOW_WORDS: u64 = 1 << 17;
+/// A level that is too large for the window is searched this many words at a time.
+const CHUNK_WORDS: usize = 4096;
 
-impl Bfs<'_> {
-    /// The steps of the shortest run to a violation that is first by value.
-    pub fn path_to(&self, witness: &Witness) -> Result<Vec<Choice>, Stop> {
-        self.budget.make_room_for_trace(witness.depth as usize)?;
-        self.budget.report("rebuilding the trace", self.standing.states, witness.depth);
-        let mut path = with_width!(self.space.layout.width(), W => self.path_back::<W>(witness))?;
-        path.reverse();
-        path.extend(
-            witness.last.map(|(node, one)| self.space.tables.choice(&witness.state, node, &one)),
-        );
-        Ok(path)
-    }
-
-    fn path_back<const W: usize>(&self, witness: &Witness) -> Result<Vec<Choice>, Stop> {
-        let (mut target, mut path) = (self.space.layout.pack::<W>(&witness.state), Vec::new());
-        // The levels just above the target, the deepest last.
+impl Levels {
+    /// The steps of the shortest run to a witness that is first by value.
+    pub fn path_to(
+        &self,
+        space: &StateSpace,
+        witness: &Witness,
+        Resources { budget, communicator }: Resources,
+    ) -> Result<Vec<Transition>, Stop> {
+        budget.report("rebuilding the trace", self.states_reported, witness.depth);
+        // The words of the levels just above the child, the deepest last.
         let mut window: Vec<Vec<u64>> = Vec::new();
-        for depth in (0..witness.depth).rev() {
-            let mut search = || {
+        space.rebuild_path(witness, |child, depth| {
+            let mut search_own_shards = || {
                 if window.is_empty() {
-                    window = self.window::<W>(depth)?;
+                    window = with_width!(space.layout.width(), W => self.read_window::<W>(depth))?;
                 }
-                let Some(level) = window.pop() else { return self.search_level(depth, &target) };
-                let mut best = None;
-                self.space.find_origin(&level, &target, &mut best);
-                Ok(best)
+                match window.pop() {
+                    Some(level) => space.find_predecessor(&level, child, budget),
+                    None => with_width!(space.layout.width(), W => self.search_level::<W>(space, depth, child, budget)),
+                }
             };
-            let origins = self.team.agree(search().map_err(Stop::from))?;
-            let origin = self.space.first_origin(origins.into_iter().flatten());
-            let origin = origin.expect("each state was found from one in the level before");
-            target = self.space.layout.pack(&origin.0);
-            path.push(self.space.choice(&origin));
-        }
-        Ok(path)
+            let found = communicator.try_all_gather(Exchange::Predecessor, search_own_shards())?;
+            Ok(space.first_by_value(found.into_iter().flatten()))
+        })
     }
 
     /// As many levels up to `last` as fit the window, which may be none.
-    fn window<const W: usize>(&self, last: u32) -> io::Result<Vec<Vec<u64>>> {
-        let totals = self.standing.levels[..=last as usize].iter().rev().scan(0, |total, size| {
-            *total += size * W as u64 + 4;
-            Some(*total)
-        });
-        let count = totals.take_while(|&total| total <= WINDOW_WORDS).count();
-        let mut levels = vec![Vec::new(); count];
-        let depths: RangeInclusive<u32> = last + 1 - count as u32..=last;
-        for shard in self.shards.iter().filter(|_| count > 0) {
-            shard.scan::<W>(&depths, |key, depth| {
-                levels[(depth - depths.start()) as usize].extend(key)
-            })?;
+    fn read_window<const W: usize>(&self, last: u32) -> Result<Vec<Vec<u64>>, Stop> {
+        let (mut count, mut words) = (0, 0);
+        for size in self.sizes[..=last as usize].iter().rev() {
+            // Even an empty level takes a few words, for its vector.
+            words += size * W as u64 + 4;
+            if words > WINDOW_WORDS {
+                break;
+            }
+            count += 1;
+        }
+        let (mut levels, first) = (vec![Vec::new(); count as usize], last + 1 - count);
+        if count > 0 {
+            for shard in &self.shards {
+                shard.scan::<W>(&(first..=last), |key, depth| {
+                    levels[(depth - first) as usize].extend(key)
+                })?;
+            }
         }
         Ok(levels)
     }
 
     fn search_level<const W: usize>(
         &self,
+        space: &StateSpace,
         depth: u32,
-        target: &Key<W>,
-    ) -> io::Result<Option<Origin>> {
+        child: &StateVector,
+        budget: &Budget,
+    ) -> Result<Option<Predecessor>, Stop> {
         let search = |shard: &Shard| {
-            let (mut best, mut words) = (None, Vec::new());
+            budget.check_time()?;
+            let (mut found, mut words) = (Vec::new(), Vec::new());
             shard.scan::<W>(&(depth..=depth), |key, _| {
                 words.extend(key);
-                if words.len() >= 4096 {
-                    self.space.find_origin(&std::mem::take(&mut words), target, &mut best);
+                if words.len() >= CHUNK_WORDS {
+                    found.extend(space.find_predecessor(&words, child, budget).transpose());
+                    words.clear();
                 }
             })?;
-            self.space.find_origin(&words, target, &mut best);
-            Ok(best)
+            found.extend(space.find_predecessor(&words, child, budget).transpose());
+            found.into_iter().collect()
         };
-        let origins: Vec<Option<Origin>> =
-            self.shards.par_iter().map(search).collect::<io::Result<_>>()?;
-        Ok(self.space.first_origin(origins.into_iter().flatten()))
+        let found: Vec<Vec<Predecessor>> =
+            self.shards.par_iter().map(search).collect::<Result<_, Stop>>()?;
+        Ok(space.first_by_value(found.into_iter().flatten()))
     }
 }

@@ -5,14 +5,14 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek, SeekFrom},
+    io::{self, Read, Seek, SeekFrom, Write},
     ops::{Range, RangeInclusive},
     sync::Arc,
 };
 
 use super::{BLOCK, Bytes, PADDING, Run};
 use crate::store::{
-    disk::{Disk, Spilled},
+    disk::{Disk, SpillWriter},
     key::Key,
 };
 
@@ -25,12 +25,12 @@ impl Run {
         blocks: Range<usize>,
         mut visit: impl FnMut(&[Key<W>]),
     ) -> io::Result<()> {
-        let mut reader = Reader { end: blocks.end, ..self.reader() };
+        let mut reader = BlockReader { end: blocks.end, ..self.reader() };
         blocks.into_iter().try_for_each(|block| reader.keys(block).map(&mut visit))
     }
 
-    pub fn reader<const W: usize>(&self) -> Reader<'_, W> {
-        Reader {
+    pub fn reader<const W: usize>(&self) -> BlockReader<'_, W> {
+        BlockReader {
             run: self,
             end: self.blocks(),
             file: None,
@@ -46,13 +46,13 @@ fn depth_bytes(depths: &RangeInclusive<u32>) -> usize {
     (u32::BITS - (depths.end() - depths.start()).leading_zeros()).div_ceil(8) as usize
 }
 
-pub struct Writer {
+pub struct BlockWriter {
     run: Run,
     buffer: Vec<u8>,
-    file: Option<(File, Spilled)>,
+    file: Option<SpillWriter>,
 }
 
-impl Writer {
+impl BlockWriter {
     pub fn new(
         width: usize,
         depths: RangeInclusive<u32>,
@@ -91,10 +91,10 @@ impl Writer {
         self.run.offsets.push(self.run.offsets[self.run.blocks()] + end as u64);
         self.run.firsts.extend(keys[0]);
         self.run.len += keys.len();
-        if let Some((file, spilled)) = &mut self.file
+        if let Some(file) = &mut self.file
             && self.buffer.len() >= WINDOW
         {
-            spilled.append(file, &self.buffer)?;
+            file.write_all(&self.buffer)?;
             self.buffer.clear();
         }
         Ok(())
@@ -105,9 +105,9 @@ impl Writer {
         self.run.offsets.shrink_to_fit();
         self.run.firsts.shrink_to_fit();
         self.run.bytes = match self.file {
-            Some((file, mut spilled)) => {
-                spilled.append(&file, &self.buffer)?;
-                Bytes::Disk(spilled)
+            Some(mut file) => {
+                file.write_all(&self.buffer)?;
+                Bytes::Disk(file.finish())
             }
             None => {
                 self.buffer.shrink_to_fit();
@@ -119,7 +119,7 @@ impl Writer {
 }
 
 /// Decodes a run's blocks. It is quickest in ascending order.
-pub struct Reader<'a, const W: usize> {
+pub struct BlockReader<'a, const W: usize> {
     run: &'a Run,
     /// No block from this one on will be read.
     end: usize,
@@ -131,7 +131,7 @@ pub struct Reader<'a, const W: usize> {
     depths: Vec<u32>,
 }
 
-impl<const W: usize> Reader<'_, W> {
+impl<const W: usize> BlockReader<'_, W> {
     pub fn keys(&mut self, block: usize) -> io::Result<&[Key<W>]> {
         self.decode(block, false)?;
         Ok(&self.keys)
@@ -197,7 +197,7 @@ const LOW_BYTES: [u64; 256] = {
 
 /// Reads a run from start to end.
 pub struct Cursor<'a, const W: usize> {
-    reader: Reader<'a, W>,
+    reader: BlockReader<'a, W>,
     next_block: usize,
     pub position: usize,
 }

@@ -4,7 +4,7 @@ use std::{io, ops::RangeInclusive, sync::Arc};
 
 use super::{
     BLOCK, Run,
-    blocks::{Cursor, Writer},
+    blocks::{BlockWriter, Cursor},
 };
 use crate::store::{
     disk::Disk,
@@ -85,7 +85,7 @@ impl Run {
         disk: Option<&Arc<Disk>>,
         mut next: impl FnMut(&mut Vec<Key<W>>, &mut Vec<u32>) -> io::Result<()>,
     ) -> io::Result<Self> {
-        let mut writer = Writer::new(W, depths, 0, disk)?;
+        let mut writer = BlockWriter::new(W, depths, 0, disk)?;
         let (mut keys, mut depths) = (Vec::with_capacity(BLOCK), Vec::with_capacity(BLOCK));
         loop {
             next(&mut keys, &mut depths)?;

@@ -1,4 +1,4 @@
-//! An immutable, sorted, compressed list of keys, each with its depth.
+//! A run, as in external sorting: an immutable, sorted, compressed list of keys, each with its depth.
 
 mod blocks;
 mod merge;
@@ -9,9 +9,9 @@ use std::{
     sync::Arc,
 };
 
-use self::blocks::Writer;
+use self::blocks::BlockWriter;
 use super::{
-    disk::{Disk, Spilled},
+    disk::{Disk, SpillFile},
     key::{Key, widen},
 };
 
@@ -32,7 +32,7 @@ pub struct Run {
 
 enum Bytes {
     Memory(Vec<u8>),
-    Disk(Spilled),
+    Disk(SpillFile),
 }
 
 impl Run {
@@ -42,7 +42,7 @@ impl Run {
         depth: u32,
         disk: Option<&Arc<Disk>>,
     ) -> io::Result<Self> {
-        let mut writer = Writer::new(W, depth..=depth, keys.len() * 6, disk)?;
+        let mut writer = BlockWriter::new(W, depth..=depth, keys.len() * 6, disk)?;
         keys.chunks(BLOCK).try_for_each(|block| writer.block(block, &[]))?;
         writer.finish()
     }
@@ -66,9 +66,9 @@ impl Run {
 
     pub fn spill(&mut self, disk: &Arc<Disk>) -> io::Result<()> {
         if let Bytes::Memory(bytes) = &self.bytes {
-            let (file, mut spilled) = disk.create()?;
-            spilled.append(&file, bytes)?;
-            self.bytes = Bytes::Disk(spilled);
+            let mut file = disk.create()?;
+            file.write_all(bytes)?;
+            self.bytes = Bytes::Disk(file.finish());
         }
         Ok(())
     }
@@ -76,7 +76,7 @@ impl Run {
     /// Writes the run so that [`Self::load`] can read it.
     pub fn save(&self, mut out: impl Write) -> io::Result<()> {
         let index = (&self.offsets, &self.firsts, self.width, self.len, &self.depths);
-        postcard::to_io(&index, &mut out).map_err(io::Error::other)?;
+        out.write_all(&postcard::to_stdvec(&index).expect("plain data serialises"))?;
         match &self.bytes {
             Bytes::Memory(bytes) => out.write_all(bytes),
             Bytes::Disk(spilled) => io::copy(&mut spilled.open()?, &mut out).map(drop),

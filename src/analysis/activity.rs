@@ -1,0 +1,59 @@
+//! Which kinds of step happen at all. A property that none of them could violate is vacuous.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    protocol::{Node, Phase},
+    system::{Fault, Step},
+    tables::{Tables, Target},
+};
+
+/// What some state that has been expanded can do. A step that is cut or fails does not count.
+#[derive(Default)]
+pub struct Activity {
+    pub requesters: BTreeSet<Node>,
+    pub entrants: BTreeSet<Node>,
+    pub withdraws: bool,
+    pub sends: bool,
+    pub faults: BTreeSet<Fault>,
+    /// The steps that a `bound` cuts somewhere, without their messages.
+    pub cut: BTreeSet<Step<()>>,
+    /// By their index in the outline.
+    pub handlers_run: BTreeSet<usize>,
+}
+
+impl Activity {
+    /// The tables also hold the faults that a state has no allowance left for. That does no harm
+    /// here, since such a fault has then struck earlier.
+    pub fn of(tables: &Tables) -> Self {
+        let mut activity = Self::default();
+        for node in 0..tables.nodes() {
+            let handlers = tables.handlers(node);
+            for (call, results) in handlers.calls() {
+                for result in results {
+                    activity.handlers_run.extend(result.handler.map(|index| index as usize));
+                    if let Some(local) = result.target.get() {
+                        let [before, after] =
+                            [call.local, local].map(|local| handlers.visible_part(local).phase);
+                        activity.add_step(node, call.step.map(|_| ()), before, after);
+                        activity.sends |= tables.messages().sent(result.sends).next().is_some();
+                    } else if result.target == Target::CUT {
+                        activity.cut.insert(call.step.map(|_| ()));
+                    }
+                }
+            }
+        }
+        activity
+    }
+
+    fn add_step(&mut self, node: Node, step: Step<()>, before: Phase, after: Phase) {
+        if step == Step::Request {
+            self.requesters.insert(node);
+        } else if step == Step::Enter {
+            self.entrants.insert(node);
+        }
+        self.faults.extend(step.fault());
+        let waited = before == Phase::Waiting || step == Step::Request;
+        self.withdraws |= waited && after == Phase::Idle && step != Step::Restart;
+    }
+}

@@ -1,0 +1,150 @@
+//! Messages per entry and synchronisation delay, measured on the state space.
+
+mod path_cost;
+
+pub use self::path_cost::{CostRange, PathCosts};
+use self::path_cost::{Vertex, longest_paths, path_costs};
+use super::Graph;
+use crate::{
+    limits::{Budget, Stop},
+    property::Amount,
+    search::ExploredStates,
+    store::with_width,
+    system::Step,
+    tables::{Claims, Flags, MessageId, NodeMove, StateFlags, StateVector, Stepper},
+};
+
+/// The most messages in any run of a graph.
+pub fn most_messages(graph: &Graph, budget: &Budget) -> Result<Amount, Stop> {
+    let (tables, mut reader) = (graph.tables(), graph.reader());
+    let longest = longest_paths(graph.len(), budget, &mut |id, targets| {
+        let (state, edges) = reader.edges(id);
+        for edge in edges {
+            let sent = || tables.messages_sent(edge.node, state.cell(edge.node), &edge.mv);
+            targets.extend(edge.target.map(|target| (target, sent())));
+        }
+        true
+    })?;
+    Ok(longest.into_iter().flatten().max().expect("there is an initial state"))
+}
+
+/// The messages that one request causes when nobody else wants the lock.
+pub fn uncontended_messages(
+    explored: &ExploredStates,
+    budget: &Budget,
+) -> Result<Option<CostRange>, Stop> {
+    #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+    enum Stage {
+        Before,
+        Requested,
+        Left,
+    }
+    let mut stepper = Stepper::new(explored.system(), Claims::default(), budget)?;
+    let all_idle = |flags: StateFlags| !flags.any.has(Flags::WAITING | Flags::CRITICAL);
+    let starts = quiet_states(explored, all_idle, &mut stepper, budget)?;
+    let starts = starts.into_iter().map(|state| (state, Stage::Before));
+    let costs = path_costs(starts, budget, |&(ref state, stage)| {
+        let (flags, mut moves) = stepper.moves(state.as_ref())?;
+        if stage == Stage::Left && flags.is_quiet() {
+            return Ok(Vertex::Goal);
+        }
+        moves.retain(|taken| (taken.mv.step == Step::Request) == (stage == Stage::Before));
+        let edge = |taken: NodeMove| {
+            let sent = stepper.tables.messages_sent(taken.node, state.cell(taken.node), &taken.mv);
+            let stage = match taken.mv.step {
+                Step::Request => Stage::Requested,
+                Step::Exit => Stage::Left,
+                _ => stage,
+            };
+            ((stepper.apply(state.as_ref(), taken), stage), sent)
+        };
+        Ok(Vertex::Leads(moves.into_iter().map(edge).collect()))
+    })?;
+    Ok(costs.range)
+}
+
+/// A state in the middle of a wave of messages.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Wave {
+    state: StateVector,
+    /// The messages of this wave that have yet to arrive, sorted.
+    due: Vec<MessageId>,
+}
+
+/// The waves of messages between an exit and the next entry.
+pub fn synchronisation_delay(
+    explored: &ExploredStates,
+    budget: &Budget,
+) -> Result<PathCosts, Stop> {
+    let mut stepper = Stepper::new(explored.system(), Claims::default(), budget)?;
+    let is_contended =
+        |flags: StateFlags| flags.any.has(Flags::WAITING) && flags.any.has(Flags::CRITICAL);
+    let mut starts = Vec::new();
+    for state in quiet_states(explored, is_contended, &mut stepper, budget)? {
+        for exit in
+            stepper.moves(state.as_ref())?.1.into_iter().filter(|taken| taken.mv.step == Step::Exit)
+        {
+            starts.push(Wave { state: stepper.apply(state.as_ref(), exit), due: Vec::new() });
+        }
+    }
+    path_costs(starts, budget, |wave| continue_wave(&mut stepper, wave))
+}
+
+/// Steps within a wave cost nothing, and starting the next wave costs 1.
+fn continue_wave(stepper: &mut Stepper, Wave { state, due }: &Wave) -> Result<Vertex<Wave>, Stop> {
+    let moves = stepper.moves(state.as_ref())?.1;
+    if moves.iter().any(|taken| taken.mv.step == Step::Enter) {
+        return Ok(Vertex::Goal);
+    }
+    let (mut edges, mut wave_is_over, mut more_can_arrive) = (Vec::new(), true, false);
+    for taken in moves {
+        let (step, mut due) = (taken.mv.step, due.clone());
+        match step {
+            Step::Action(_) => {}
+            Step::Deliver(message) if let Ok(place) = due.binary_search(&message) => {
+                due.remove(place);
+            }
+            other => {
+                more_can_arrive |= other.message().is_some();
+                continue;
+            }
+        }
+        let next = stepper.apply(state.as_ref(), taken);
+        // Actions take no time, so those that must happen do so before the next wave.
+        let may_wait = matches!(step, Step::Action(_))
+            && (next == *state || !stepper.system.is_obliged(&step));
+        wave_is_over &= may_wait;
+        edges.push((Wave { state: next, due }, 0));
+    }
+    if wave_is_over && more_can_arrive {
+        let inboxes =
+            state.cells().enumerate().flat_map(|(node, cell)| stepper.tables.inbox(node, cell));
+        let mut due: Vec<MessageId> = inboxes.copied().collect();
+        due.sort_unstable();
+        edges.push((Wave { state: state.clone(), due }, 1));
+    }
+    Ok(Vertex::Leads(edges))
+}
+
+/// The quiet states that are `wanted`, numbered by the stepper. A reduced search has them all.
+fn quiet_states(
+    explored: &ExploredStates,
+    wanted: impl Fn(StateFlags) -> bool,
+    stepper: &mut Stepper,
+    budget: &Budget,
+) -> Result<Vec<StateVector>, Stop> {
+    let (tables, layout) = (explored.tables(), explored.layout());
+    let (mut found, mut state) = (Vec::new(), StateVector::initial(tables.nodes()));
+    with_width!(layout.width(), W => explored.for_each_key::<W>(|key| {
+        layout.unpack(key, state.fields_mut());
+        let flags = tables.state_flags(state.as_ref(), &mut Vec::new());
+        if flags.is_some_and(|flags| flags.is_quiet() && wanted(flags)) {
+            found.push(state.clone());
+        }
+    }))?;
+    let renumber = |state: StateVector| {
+        budget.check(0)?;
+        stepper.intern_state(&tables.global_state(state.as_ref()))
+    };
+    found.into_iter().map(renumber).collect()
+}

@@ -1,0 +1,178 @@
+//! What to try next. A scope is advised only once a short random walk in it has shown that it cures
+//! what stopped the check, and that a pass in it would not be empty.
+
+use std::time::Duration;
+
+use super::{Options, Search, setup::Setup, stages::Evidence, vacuity};
+use crate::{
+    analysis::{Activity, Growth, what_grows},
+    limits::{Budget, Stop, machine},
+    property::Property,
+    protocol::Rounds,
+    search,
+    system::{Step, System},
+};
+
+const TRIAL_STEPS_PER_NODE: usize = 150;
+const MAX_TRIAL_STEPS: usize = 2000;
+/// Only very slow handlers need this long for a trial.
+const MAX_TRIAL_TIME: Duration = Duration::from_secs(1);
+
+/// What short walks showed of a system.
+struct Trial {
+    activity: Activity,
+    growth: Option<Growth>,
+}
+
+impl Trial {
+    /// A variable shows its growth on a quick network, and a channel on a slow one.
+    fn run(system: &System, budget: &Budget) -> Option<Self> {
+        let steps = MAX_TRIAL_STEPS.min(TRIAL_STEPS_PER_NODE * system.nodes());
+        let tables = search::sample(system, steps, false, budget).ok()?;
+        let growth = match what_grows(system, &tables) {
+            None => what_grows(system, &search::sample(system, steps, true, budget).ok()?),
+            growth => growth,
+        };
+        Some(Self { activity: Activity::of(&tables), growth: growth.map(|(what, _)| what) })
+    }
+}
+
+/// Why `--rounds forever` would not decide starvation, if a trial shows that.
+pub fn obstacle_to_endless_rounds(system: &System, budget: &Budget) -> Option<String> {
+    let endless = System { rounds: Rounds::Forever, ..system.clone() };
+    let trial = Trial::run(&endless, &budget.overtime().lasting(MAX_TRIAL_TIME))?;
+    let is_bounded = trial.activity.cut.iter().any(|step: &Step<()>| step.fault().is_none());
+    match trial.growth {
+        _ if is_bounded => Some("a `bound` cuts runs short".to_owned()),
+        growth => growth.map(|growth| format!("{growth} keeps growing")),
+    }
+}
+
+/// A hint for a check that met a limit, or in which too few nodes entered.
+pub fn advise(setup: &Setup, evidence: &Evidence, budget: &Budget) -> Option<String> {
+    if setup.options.search == Search::Random {
+        return None;
+    }
+    let overtime = budget.overtime().interruptible().share_of_time(2);
+    let budget = &overtime.lasting(MAX_TRIAL_TIME.min(overtime.time_left()));
+    let coverage = &evidence.coverage;
+    let Some(stop) = &evidence.findings.stop else {
+        let is_empty = coverage.complete
+            && setup.checks(Property::MutualExclusion)
+            && coverage.activity.entrants.len() < 2;
+        let more = Change::Nodes(setup.scope.nodes + 1);
+        let helps = is_empty
+            && evidence.findings.violations.is_empty()
+            && more.would_work(setup, false, budget);
+        return helps.then(|| format!("with {more} two nodes can enter"));
+    };
+    match &coverage.growth {
+        Some((growth, size)) => Some(format!(
+            "{growth} keeps growing, and has reached {size}; {}",
+            cure(setup, growth, budget)
+        )),
+        None => {
+            let higher = higher_limit(stop, setup, budget)?;
+            let smaller = [
+                fewer_rounds(setup),
+                (setup.scope.nodes > 1).then(|| Change::Nodes(setup.scope.nodes - 1)),
+            ];
+            Some(
+                match smaller
+                    .into_iter()
+                    .flatten()
+                    .find(|change| change.would_work(setup, false, budget))
+                {
+                    Some(change) => format!("try a smaller scope, such as {change}, or {higher}"),
+                    None => format!("try {higher}"),
+                },
+            )
+        }
+    }
+}
+
+/// No limit is high enough for something that grows without end.
+fn cure(setup: &Setup, growth: &Growth, budget: &Budget) -> String {
+    let starvation = setup.checks(Property::StarvationFreedom);
+    let in_the_model = match growth {
+        Growth::Channel { .. } => "make the sender wait for an answer before it sends again",
+        Growth::Variable(_) if starvation => {
+            "add a `bound` on it and leave out starvation-freedom, which a bound leaves undecided"
+        }
+        Growth::Variable(_) => "add a `bound` on it",
+    };
+    let finite = Change::Rounds(least_rounds(setup).max(2));
+    let may_be_finite =
+        setup.scope.rounds == Rounds::Forever && !setup.is_named(Property::StarvationFreedom);
+    if may_be_finite && finite.would_work(setup, true, budget) {
+        format!("try {finite}, or {in_the_model}")
+    } else {
+        in_the_model.to_owned()
+    }
+}
+
+fn higher_limit(stop: &Stop, setup: &Setup, budget: &Budget) -> Option<String> {
+    let limits = &setup.options.limits;
+    Some(match stop {
+        Stop::Time => "a higher `--max-time`".to_owned(),
+        Stop::States(_) => "a higher `--max-states`".to_owned(),
+        Stop::Memory(_) if budget.disk().is_none() && limits.disk.is_none() => {
+            let folder = limits.spill.clone().unwrap_or_else(machine::spill_folder);
+            format!("`--spill` with another folder, since the disk of {} is full", folder.display())
+        }
+        Stop::Memory(_) => "more memory".to_owned(),
+        Stop::Disk(_) => "more disk, with `--spill` and `--max-disk`".to_owned(),
+        _ => return None,
+    })
+}
+
+/// With fewer, the result would ask for more rounds again.
+fn least_rounds(setup: &Setup) -> u32 {
+    if setup.checks(Property::BoundedWait) { setup.scope.max_wait + 1 } else { 1 }
+}
+
+/// Endless rounds are given up only if starvation is not checked, for the same reason.
+fn fewer_rounds(setup: &Setup) -> Option<Change> {
+    match setup.scope.rounds {
+        Rounds::Finite(rounds) if rounds > least_rounds(setup) => Some(Change::Rounds(rounds - 1)),
+        Rounds::Forever if !setup.checks(Property::StarvationFreedom) => {
+            Some(Change::Rounds(least_rounds(setup)))
+        }
+        _ => None,
+    }
+}
+
+/// A change of the scope.
+#[derive(Clone, Copy)]
+enum Change {
+    Nodes(usize),
+    Rounds(u32),
+}
+
+impl Change {
+    fn would_work(self, setup: &Setup, must_end_growth: bool, budget: &Budget) -> bool {
+        let options = match self {
+            Self::Nodes(nodes) => Options { nodes: Some(nodes), ..setup.options.clone() },
+            Self::Rounds(rounds) => {
+                Options { rounds: Some(Rounds::Finite(rounds)), ..setup.options.clone() }
+            }
+        };
+        let Ok(changed) = Setup::new(&setup.subject, &options, None, budget) else { return false };
+        let Ok(Ok(system)) = changed.system(budget) else { return false };
+        let Some(Trial { activity, growth }) = Trial::run(&system, budget) else { return false };
+        let least_entrants =
+            if changed.selection.checked.iter().any(|it| it.is_about_the_lock()) { 2 } else { 0 };
+        activity.entrants.len() >= least_entrants
+            && vacuity::faults_that_never_strike(&changed, &activity).is_empty()
+            && !(must_end_growth && growth.is_some())
+    }
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Nodes(nodes) => write!(f, "`--nodes {nodes}`"),
+            Self::Rounds(rounds) => write!(f, "`--rounds {rounds}`"),
+        }
+    }
+}

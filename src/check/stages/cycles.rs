@@ -1,0 +1,101 @@
+//! Decides starvation on the graph of a complete search, and counts overtakes on the way.
+
+use super::{Context, Findings, overtakes};
+use crate::{
+    analysis::{self, Cycles, Graph, Lasso, WaitAnalysis},
+    limits::Stop,
+    property::{Amount, Counting, Property},
+    search::{Exchange, ExploredStates},
+    trace::Path,
+};
+
+pub struct CycleStage {
+    pub found: Findings,
+    /// Whether the main search must be done again without its reduction. Delivering early can keep
+    /// a step enabled that otherwise is not, so a reduced graph does not tell which cycles are fair.
+    pub needs_unreduced: bool,
+}
+
+pub fn examine(context: &Context, explored: &ExploredStates, known: &Findings) -> CycleStage {
+    let (setup, resources) = (context.setup, context.resources);
+    let (countings, starvation) =
+        (overtakes::countings(setup), setup.checks(Property::StarvationFreedom));
+    let wants_counts = countings.iter().any(|counting| !known.overtakes.contains_key(counting));
+    let mut needs_unreduced = false;
+    let mut found = Findings::collect(|found| {
+        if !starvation && !wants_counts {
+            return Ok(());
+        }
+        let own = analysis::may_cycle(explored.tables(), resources.budget);
+        let may_cycle = resources.communicator.try_all_gather(Exchange::MayCycle, own)?[0];
+        if may_cycle && explored.is_distributed() {
+            found
+                .undecided
+                .insert(Property::StarvationFreedom, needs_one_memory("this is a cluster"));
+            return Ok(());
+        }
+        if may_cycle || wants_counts && !explored.is_distributed() {
+            let cycles = match (starvation, explored.is_reduced()) {
+                (false, _) => Cycles::None,
+                (true, false) => Cycles::Fair,
+                (true, true) => Cycles::Any,
+            };
+            let waits = analysis::analyse_waits(
+                &Graph::new(explored, resources.budget)?,
+                &countings,
+                cycles,
+                resources.budget,
+            );
+            needs_unreduced = cycles == Cycles::Any && waits.has_cycle;
+            add_analysis(found, context, explored, waits)?;
+        }
+        if !needs_unreduced {
+            found.settled.insert(Property::StarvationFreedom);
+        }
+        Ok(())
+    });
+    // The monitors can still count overtakes, so too little memory does not end the check.
+    if let Some(stop) = found.stop.take_if(|stop| matches!(stop, Stop::Memory(_) | Stop::Other(_)))
+    {
+        found.undecided.insert(Property::StarvationFreedom, needs_one_memory(stop));
+        needs_unreduced = false;
+    }
+    CycleStage { found, needs_unreduced }
+}
+
+fn needs_one_memory(obstacle: impl std::fmt::Display) -> String {
+    format!("the search for fair cycles needs all states in one memory, and {obstacle}")
+}
+
+fn add_analysis(
+    found: &mut Findings,
+    context: &Context,
+    explored: &ExploredStates,
+    waits: WaitAnalysis,
+) -> Result<(), Stop> {
+    if let Some(lasso) = waits.starvation {
+        let path = lasso.and_then(|Lasso { start, cycle }| {
+            let stem = explored.path_to(&start)?;
+            Ok(Path {
+                cycle: Some(stem.len()),
+                transitions: [stem, cycle].concat(),
+                locked_out: None,
+            })
+        });
+        found.add_violation(context, Property::StarvationFreedom, path, waits.stop.is_none());
+    }
+    // Even the count of an unfinished pass is that of a real run. A later stage finds the run.
+    if waits.overtakes.get(&Counting::FromQuiet)
+        > Some(&Amount::Exactly(context.setup.scope.max_wait))
+    {
+        let not_yet = Stop::Other("the check stopped before it was found".to_owned());
+        found.add_violation(context, Property::BoundedWait, Err(not_yet), false);
+    }
+    match waits.stop {
+        Some(stop) => Err(stop),
+        None => {
+            found.overtakes = waits.overtakes;
+            Ok(())
+        }
+    }
+}

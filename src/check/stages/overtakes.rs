@@ -1,0 +1,122 @@
+//! Settles `bounded-wait` with monitors, as far as the earlier stages have not.
+
+use std::collections::BTreeMap;
+
+use super::{Context, Findings, shorten::search_for};
+use crate::{
+    check::setup::Setup,
+    limits::Stop,
+    property::{Amount, Counting, MonitorConfig, Property},
+    protocol::Rounds,
+    search::{SearchConfig, SearchOutcome},
+    tables::Reduction,
+};
+
+/// The worst cases that a check was asked for.
+pub fn countings(setup: &Setup) -> Vec<Counting> {
+    let from_quiet = setup.checks(Property::BoundedWait).then_some(Counting::FromQuiet);
+    from_quiet.into_iter().chain(setup.options.all_overtakes.then_some(Counting::All)).collect()
+}
+
+/// Counting to two more than the bound shows a violation, and often that there is no bound at all.
+pub fn first_cap(setup: &Setup) -> u32 {
+    let cap = setup.scope.max_wait + 2;
+    match setup.scope.rounds {
+        Rounds::Finite(rounds) => cap.max(8).min(rounds.saturating_add(1)),
+        Rounds::Forever => cap,
+    }
+}
+
+/// The worst cases that the monitors of a complete search give, unless their cap hides them.
+pub fn counted_by(monitors: &MonitorConfig, outcome: &SearchOutcome) -> BTreeMap<Counting, Amount> {
+    let worst_case = |&counting: &Counting| {
+        let edges = outcome.observations.entries.get(&counting).map_or(&[][..], Vec::as_slice);
+        Some((counting, MonitorConfig::worst_case(edges, monitors.cap)?))
+    };
+    monitors.countings.iter().filter_map(worst_case).collect()
+}
+
+/// After a complete main search.
+pub fn settle(context: &Context, reduction: &Reduction, known: &Findings) -> Findings {
+    let setup = context.setup;
+    Findings::collect(|found| {
+        if !setup.checks(Property::BoundedWait) {
+            return Ok(());
+        }
+        found.overtakes.clone_from(&known.overtakes);
+        let bound = Amount::Exactly(setup.scope.max_wait);
+        let from_quiet = count(found, context, Counting::FromQuiet, reduction)?;
+        if from_quiet > bound && !known.has_path(Property::BoundedWait) {
+            let searched = find_overtaking(found, context);
+            if let (Err(stop), false) = (&searched, found.has_path(Property::BoundedWait)) {
+                found.add_violation(context, Property::BoundedWait, Err(stop.clone()), false);
+            }
+            searched?;
+        }
+        let rounds_keep_the_bound = matches!(setup.scope.rounds, Rounds::Finite(rounds) if Amount::Exactly(rounds) <= bound);
+        if setup.options.all_overtakes || from_quiet == Amount::Exactly(0) && !rounds_keep_the_bound
+        {
+            count(found, context, Counting::All, reduction)?;
+        }
+        if from_quiet <= bound {
+            found.settled.insert(Property::BoundedWait);
+        }
+        Ok(())
+    })
+}
+
+/// After a main search without monitors has met the limit on states, looks for overtaking among as
+/// many states.
+pub fn look_within_state_limit(context: &Context, main: &SearchConfig) -> Findings {
+    let is_unmonitored =
+        context.setup.checks(Property::BoundedWait) && main.monitors.countings.is_empty();
+    Findings::collect(|found| if is_unmonitored { find_overtaking(found, context) } else { Ok(()) })
+}
+
+/// The worst case. Unless it is known, it searches with ever higher caps.
+fn count(
+    found: &mut Findings,
+    context: &Context,
+    counting: Counting,
+    reduction: &Reduction,
+) -> Result<Amount, Stop> {
+    let mut cap = first_cap(context.setup);
+    while !found.overtakes.contains_key(&counting) {
+        if cap > MonitorConfig::MAX_CAP {
+            return Err(Stop::Other(format!(
+                "overtakes are counted up to {}",
+                MonitorConfig::MAX_CAP
+            )));
+        }
+        let monitors = MonitorConfig { countings: vec![counting], cap, request_order: false };
+        let mut search = context.start(SearchConfig {
+            stage: "counting overtakes",
+            monitors: monitors.clone(),
+            reduction: reduction.clone(),
+            max_wait: context.setup.scope.max_wait,
+            ..SearchConfig::default()
+        })?;
+        let (searched, outcome) = (search.run(), search.outcome());
+        if let Err(stop) = searched {
+            // Only a search that is stopped gives its path. Otherwise a shortest one is sought next.
+            found.add_search(context, &outcome);
+            return Err(stop);
+        }
+        found.stored += outcome.stored;
+        found.overtakes.extend(counted_by(&monitors, &outcome));
+        cap *= 2;
+    }
+    Ok(found.overtakes[&counting])
+}
+
+fn find_overtaking(found: &mut Findings, context: &Context) -> Result<(), Stop> {
+    let config = SearchConfig {
+        stage: "looking for overtaking",
+        ..search_for(context.setup, Property::BoundedWait)
+    };
+    let mut search = context.start(config)?;
+    let (searched, outcome) = (search.run(), search.outcome());
+    drop(search);
+    found.add_search(context, &outcome);
+    searched
+}

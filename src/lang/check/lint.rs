@@ -1,0 +1,165 @@
+//! Finds what is legal and is almost surely a mistake.
+
+use super::body::Uses;
+use crate::{
+    lang::{
+        diagnostic::Lint,
+        ir::{Expr, ExprKind, Handler, Program, Trigger, Use},
+        source::Span,
+        syntax::tree::{self, File, FunctionBody, Name},
+        types::Type,
+    },
+    protocol::Phase,
+};
+
+/// The warning for a name that hides a phase. With any type but `bool`, a mix-up is a type error.
+pub fn hidden_phase(name: &Name, ty: &Type) -> Option<Lint> {
+    let text = name.text.as_str();
+    let is_phase = matches!(text, "idle" | "waiting" | "critical" | "crashed");
+    (is_phase && *ty.unwrapped() == Type::Bool).then(|| {
+        Lint::new(name.span, format!("this hides the built-in `{text}`, so `{text}` no longer tells the node's phase; rename it"))
+    })
+}
+
+/// The warnings for a handler that reads a phase which its node cannot be in. `uses` are its own.
+pub fn impossible_phases(handler: &Handler, uses: &Uses, may_withdraw: bool) -> Vec<Lint> {
+    let (event, actual) = match handler.trigger {
+        Trigger::Request if !may_withdraw => ("request", "waiting"),
+        Trigger::Enter => ("enter", "critical"),
+        Trigger::Exit => ("exit", "idle"),
+        Trigger::Restart => ("restart", "idle"),
+        _ => return Vec::new(),
+    };
+    let phases =
+        [(Phase::Idle, "idle"), (Phase::Waiting, "waiting"), (Phase::Critical, "critical")];
+    let lint = |(phase, name): (Phase, &str)| {
+        let message =
+            format!("`{name}` is always false here: `on {event}` runs once the node is {actual}");
+        Some(Lint::new(*uses.get(&Use::OwnPhase(phase))?, message))
+    };
+    phases.into_iter().filter(|&(_, name)| name != actual).filter_map(lint).collect()
+}
+
+/// The warnings that need the whole model. `mentioned` is what any of its code uses.
+pub fn whole_model(file: &File, program: &Program, mentioned: &Uses, text: &str) -> Vec<Lint> {
+    let is_used = |used| mentioned.contains_key(&used);
+    let mut lints = Vec::new();
+    for (index, (written, var)) in file.vars.iter().zip(&program.vars).enumerate() {
+        let (name, is_read) =
+            (&written.name, is_used(Use::OwnVar(index)) || is_used(Use::AnyVar(index)));
+        lints.extend(hidden_phase(name, &var.field.ty));
+        if is_read && !is_used(Use::Change(index)) && is_literal(&var.first) {
+            let message = format!(
+                "`{}` is read but never changed; if it is a constant, make it a `param`",
+                name.text
+            );
+            lints.push(Lint::new(name.span, message));
+        }
+    }
+    for (index, (written, param)) in file.params.iter().zip(&program.params).enumerate() {
+        lints.extend(hidden_phase(&written.name, &param.field.ty));
+        if !is_used(Use::Param(index)) {
+            let message = format!(
+                "the param `{}` is never read, so setting it changes nothing",
+                written.name.text
+            );
+            lints.push(Lint::new(written.name.span, message));
+        }
+    }
+    let procedures = file
+        .functions
+        .iter()
+        .filter(|function| matches!(function.body, FunctionBody::Procedure(_)));
+    for (index, tree::Function { name, .. }) in procedures.enumerate() {
+        if !is_used(Use::Procedure(index)) {
+            lints.push(Lint::new(name.span, format!("`{}` is never called", name.text)));
+        }
+    }
+    for (index, written) in file.handlers.iter().enumerate() {
+        let problem = handler_problem(file, program, index, mentioned, text);
+        lints.extend(problem.map(|message| Lint::new(written.title.span, message)));
+    }
+    lints
+}
+
+fn is_literal(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Scalar(_) | ExprKind::None => true,
+        ExprKind::Set(parts) | ExprKind::Sequence(parts) => parts.is_empty(),
+        _ => false,
+    }
+}
+
+fn handler_problem(
+    file: &File,
+    program: &Program,
+    index: usize,
+    mentioned: &Uses,
+    text: &str,
+) -> Option<String> {
+    let (written, trigger) = (&file.handlers[index], program.handlers[index].trigger);
+    let title = &written.title.text;
+    let hides_it = |&earlier: &usize| {
+        program.handlers[earlier].trigger == trigger
+            && takes_all_of(&file.handlers[earlier], written, text)
+    };
+    if let Some(earlier) = (0..index).find(hides_it) {
+        let line = file.handlers[earlier].title.span.line(text);
+        return Some(format!(
+            "this `{title}` never runs: the one at line {line} takes every such message first"
+        ));
+    }
+    match (&written.trigger, trigger) {
+        (tree::Trigger::Message { name, .. }, Trigger::Message(kind))
+            if !mentioned.contains_key(&Use::Send(kind)) =>
+        {
+            Some(format!("`{title}` never runs: nothing sends `{}`", name.text))
+        }
+        (tree::Trigger::Action { name, .. }, _)
+            if matches!(name.text.as_str(), "request" | "enter" | "exit") =>
+        {
+            Some(format!(
+                "an action does not change the node's phase; write `{0} when` and `on {0}`",
+                name.text
+            ))
+        }
+        _ => None,
+    }
+}
+
+/// Whether the earlier of two handlers of one trigger accepts all that the later one does: its guard
+/// is absent or `true`, or is one of the conditions of the later guard, under the same names.
+fn takes_all_of(earlier: &tree::Handler, later: &tree::Handler, text: &str) -> bool {
+    let Some(guard) = &earlier.guard else { return true };
+    let words = |span: Span| span.of(text).split_whitespace().collect::<String>();
+    let conditions = |guard: &tree::Expr| match &guard.kind {
+        tree::ExprKind::And(parts) => parts.iter().map(|part| words(part.span)).collect(),
+        _ => vec![words(guard.span)],
+    };
+    let later_conditions = later.guard.as_ref().map(conditions).unwrap_or_default();
+    matches!(guard.kind, tree::ExprKind::Bool(true))
+        || bound_names(earlier) == bound_names(later)
+            && conditions(guard).iter().all(|it| later_conditions.contains(it))
+}
+
+/// The names that a handler gives to its message's fields, and to its sender.
+fn bound_names(handler: &tree::Handler) -> Vec<&str> {
+    fn collect<'a>(pattern: &'a tree::Pattern, names: &mut Vec<&'a str>) {
+        match pattern {
+            tree::Pattern::Name(name) => names.push(&name.text),
+            tree::Pattern::Tuple(parts, _) => parts.iter().for_each(|part| collect(part, names)),
+        }
+    }
+    let mut names = Vec::new();
+    match &handler.trigger {
+        tree::Trigger::Message { fields, sender, .. } => {
+            for field in fields.iter().flatten() {
+                collect(field, &mut names);
+            }
+            names.extend(sender.iter().flat_map(|sender| ["from", &sender.text]));
+        }
+        tree::Trigger::CrashOf(crashed) => names.push(&crashed.text),
+        _ => {}
+    }
+    names
+}

@@ -1,0 +1,124 @@
+//! Checks the properties that a single state can violate.
+
+use super::Property;
+use crate::{
+    protocol::{ModelError, Node},
+    system::{Map, System},
+    tables::{Flags, Move, ProjectionId, StateFlags, StateRef, Tables, Target},
+};
+
+/// The most evaluations of the claims that one thread memoises.
+const MAX_MEMOISED: usize = 1 << 14;
+
+/// Something that a state shows.
+#[derive(Clone, Debug)]
+pub enum Observation {
+    /// The state violates a property, or this move from it does.
+    Violated(Property, Option<(Node, Move)>),
+    /// A `reachable` claim is true.
+    Reached(Property),
+    /// A `bound` cuts one of its steps.
+    Cut { while_waiting: bool },
+    /// A claim could not be evaluated within the checker's limits.
+    PastLimit(ModelError),
+}
+
+pub struct StateChecker {
+    exclusion: bool,
+    deadlock: bool,
+    /// In the order in which the tables evaluate them.
+    claims: Vec<Property>,
+    projections: Vec<ProjectionId>,
+    memoised: Map<Box<[ProjectionId]>, Vec<Observation>>,
+    evaluations: u64,
+}
+
+impl StateChecker {
+    pub fn new(properties: &[Property]) -> Self {
+        Self {
+            exclusion: properties.contains(&Property::MutualExclusion),
+            deadlock: properties.contains(&Property::DeadlockFreedom),
+            claims: properties.iter().copied().filter(|p| p.claim().is_some()).collect(),
+            projections: Vec::new(),
+            memoised: Map::default(),
+            evaluations: 0,
+        }
+    }
+
+    /// How often it has had to run the claims.
+    pub fn evaluations(&self) -> u64 {
+        self.evaluations
+    }
+
+    #[inline(always)]
+    pub fn check(
+        &mut self,
+        system: &System,
+        tables: &Tables,
+        state: StateRef,
+        flags: StateFlags,
+        mut report: impl FnMut(&Observation),
+    ) {
+        if flags.at_least_two.has(Flags::CRITICAL) && self.exclusion {
+            report(&Observation::Violated(Property::MutualExclusion, None));
+        }
+        if !flags.any.has(Flags::OBLIGED)
+            && flags.any.has(Flags::WAITING | Flags::CRITICAL)
+            && self.deadlock
+        {
+            report(&Observation::Violated(Property::DeadlockFreedom, None));
+        }
+        if flags.any.has(Flags::HAS_CUT_OR_ERROR) {
+            report_cuts_and_errors(system, tables, state, flags, &mut report);
+        }
+        if !self.claims.is_empty() {
+            self.check_claims(system, tables, state, &mut report);
+        }
+    }
+
+    fn check_claims(
+        &mut self,
+        system: &System,
+        tables: &Tables,
+        state: StateRef,
+        report: impl FnMut(&Observation),
+    ) {
+        self.projections.clear();
+        tables.project(state, &mut self.projections);
+        if let Some(observations) = self.memoised.get(&self.projections[..]) {
+            return observations.iter().for_each(report);
+        }
+        let observe = |(&claim, truth): (&Property, Result<bool, ModelError>)| match (claim, truth)
+        {
+            (_, Err(error)) if error.past_limit => Some(Observation::PastLimit(error)),
+            (_, Err(_)) => Some(Observation::Violated(Property::ModelError, None)),
+            (Property::Invariant(_), Ok(false)) => Some(Observation::Violated(claim, None)),
+            (Property::Reachable(_), Ok(true)) => Some(Observation::Reached(claim)),
+            _ => None,
+        };
+        self.evaluations += 1;
+        let truths = tables.evaluate_claims(system, &self.projections);
+        let observations: Vec<Observation> =
+            self.claims.iter().zip(truths).filter_map(observe).collect();
+        observations.iter().for_each(report);
+        if self.memoised.len() >= MAX_MEMOISED {
+            self.memoised.clear();
+        }
+        self.memoised.insert(self.projections[..].into(), observations);
+    }
+}
+
+fn report_cuts_and_errors(
+    system: &System,
+    tables: &Tables,
+    state: StateRef,
+    flags: StateFlags,
+    report: &mut impl FnMut(&Observation),
+) {
+    tables.for_each_move(system, state, flags, |node, mv| match mv.target {
+        Target::CUT => report(&Observation::Cut { while_waiting: flags.any.has(Flags::WAITING) }),
+        Target::FAILED => report(&Observation::Violated(Property::ModelError, Some((node, *mv)))),
+        Target::GUARD_FAILED => report(&Observation::Violated(Property::ModelError, None)),
+        _ => {}
+    });
+}

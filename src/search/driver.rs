@@ -1,0 +1,298 @@
+//! Runs a search strategy to its end. On the way it rebuilds the path to each violation, verifies
+//! the partial-order reduction, and starts again if that is refuted.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::{Observations, Resources, SearchConfig, StateSpace, Witness, confluence};
+use crate::{
+    limits::Stop,
+    property::Property,
+    system::{System, Transition},
+    tables::{Reduction, Tables},
+};
+
+/// The reduction is verified each time that the handler calls have grown this many times over. So a
+/// wrong assumption is dropped early, and all verifications together cost little more than the last.
+const VERIFY_GROWTH: usize = 8;
+
+/// An order in which to visit all states.
+pub trait Strategy: Sized {
+    /// Whether a step is one level of a breadth-first search, so that a violation's depth is its
+    /// distance from the initial state.
+    const BY_LEVELS: bool;
+
+    /// Starts with the initial state stored and not expanded.
+    fn new(space: &StateSpace, resources: Resources) -> Self;
+
+    /// Expands some states, and says how the search ends if it does. After an error the strategy
+    /// stands where it stood before, and `progress` has the violations that it saw.
+    fn step(
+        &mut self,
+        space: &mut StateSpace,
+        progress: &mut SearchProgress,
+        resources: Resources,
+    ) -> Result<Option<Termination>, Stop>;
+
+    /// The steps to a violation. It is asked right after the step that saw the violation.
+    fn path_to(
+        &self,
+        space: &StateSpace,
+        witness: &Witness,
+        resources: Resources,
+    ) -> Result<Vec<Transition>, Stop>;
+
+    /// Whether all states at this depth have been expanded.
+    fn has_expanded(&self, depth: u32) -> bool;
+
+    /// Frees what only further steps would need.
+    fn release_buffers(&mut self);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Termination {
+    /// Every state has been expanded.
+    Exhausted,
+    /// A property in [`SearchConfig::stop_on`] is violated.
+    Violated,
+}
+
+/// The size of what a search has covered.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    /// The distinct states of the system.
+    pub states: u64,
+    pub transitions: u64,
+    /// The greatest distance from the initial state, if the search knows it.
+    pub depth: Option<u32>,
+}
+
+/// How far a search has come. It is the same in every process.
+#[derive(Default)]
+pub struct SearchProgress {
+    pub states: u64,
+    pub depth: u32,
+    /// Every key stored so far, with the monitors' copies and the attempts that were refuted.
+    pub stored: u64,
+    pub observations: Observations,
+    /// The number of handler calls after the last whole level, and at the last verification.
+    pub handler_calls: usize,
+    pub handler_calls_verified: usize,
+}
+
+/// A run that ends in a violation.
+#[derive(Clone)]
+pub struct FoundPath {
+    /// The error is the limit that kept the steps from being rebuilt.
+    pub transitions: Result<Vec<Transition>, Stop>,
+    /// Whether no shorter run violates the property.
+    pub shortest: bool,
+}
+
+/// What a search showed, whether or not it was finished.
+pub struct SearchOutcome {
+    /// None if it was not run to its end.
+    pub termination: Option<Termination>,
+    pub counts: Counts,
+    pub stored: u64,
+    pub observations: Observations,
+    pub paths: BTreeMap<Property, FoundPath>,
+    /// What is left of the reduction that was assumed, and the kinds to which it applied.
+    pub reduction: Reduction,
+    pub reduced_kinds: BTreeSet<String>,
+}
+
+pub struct Search<'a, S> {
+    pub(super) space: StateSpace,
+    pub(super) progress: SearchProgress,
+    pub(super) strategy: S,
+    pub(super) resources: Resources<'a>,
+    /// How the strategy has ended. That is the search's `termination` once the reduction is verified.
+    pub(super) unverified: Option<Termination>,
+    termination: Option<Termination>,
+    paths: BTreeMap<Property, RebuiltPath>,
+}
+
+struct RebuiltPath {
+    /// None once the search has started again. The path is still a real run, but its witness was
+    /// numbered by tables that are gone.
+    witness: Option<Witness>,
+    transitions: Result<Vec<Transition>, Stop>,
+}
+
+impl<'a, S: Strategy> Search<'a, S> {
+    pub fn new(
+        system: Arc<System>,
+        config: SearchConfig,
+        resources: Resources<'a>,
+    ) -> Result<Self, Stop> {
+        let space = StateSpace::new(system, config)?;
+        let strategy = S::new(&space, resources);
+        let progress = SearchProgress { states: 1, stored: 1, ..SearchProgress::default() };
+        Ok(Self::from_parts(space, progress, strategy, resources))
+    }
+
+    pub(super) fn from_parts(
+        space: StateSpace,
+        progress: SearchProgress,
+        strategy: S,
+        resources: Resources<'a>,
+    ) -> Self {
+        Self {
+            space,
+            progress,
+            strategy,
+            resources,
+            unverified: None,
+            termination: None,
+            paths: BTreeMap::new(),
+        }
+    }
+
+    pub fn config(&self) -> &SearchConfig {
+        &self.space.config
+    }
+
+    pub fn tables(&self) -> &Tables {
+        &self.space.tables
+    }
+
+    pub fn progress(&self) -> &SearchProgress {
+        &self.progress
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.termination.is_some()
+    }
+
+    /// Whether it has states left to expand, and not just the reduction to verify.
+    pub fn is_expanding(&self) -> bool {
+        self.unverified.is_none()
+    }
+
+    pub fn run(&mut self) -> Result<(), Stop> {
+        while !self.is_finished() {
+            self.advance()?;
+        }
+        Ok(())
+    }
+
+    /// Takes one step of the strategy, or verifies the reduction. Those are separate calls so that
+    /// a checkpoint can come between them.
+    pub fn advance(&mut self) -> Result<(), Stop> {
+        let SearchProgress { handler_calls, handler_calls_verified, .. } = self.progress;
+        if self.is_expanding() && handler_calls <= handler_calls_verified * VERIFY_GROWTH {
+            let stepped = self.strategy.step(&mut self.space, &mut self.progress, self.resources);
+            self.rebuild_new_paths();
+            self.unverified = stepped?;
+            return Ok(());
+        }
+        let refuted = self.refuted_kinds()?;
+        if !refuted.is_empty() {
+            return self.restart_without(refuted);
+        }
+        self.progress.handler_calls_verified = handler_calls;
+        self.termination = self.unverified;
+        if self.is_finished() {
+            self.strategy.release_buffers();
+        }
+        Ok(())
+    }
+
+    /// A path is rebuilt as soon as its violation is seen, so that no later limit or restart loses it.
+    pub(super) fn rebuild_new_paths(&mut self) {
+        for (&property, witness) in &self.progress.observations.witnesses {
+            if self
+                .paths
+                .get(&property)
+                .is_some_and(|known| known.witness.as_ref() == Some(witness))
+            {
+                continue;
+            }
+            let overtime =
+                Resources { budget: &self.resources.budget.overtime(), ..self.resources };
+            let transitions = self.strategy.path_to(&self.space, witness, overtime);
+            if transitions.is_ok() || !self.paths.contains_key(&property) {
+                self.paths
+                    .insert(property, RebuiltPath { witness: Some(witness.clone()), transitions });
+            }
+        }
+    }
+
+    /// The kinds of message that must no longer be delivered first.
+    fn refuted_kinds(&self) -> Result<BTreeSet<String>, Stop> {
+        // A reduced run is a real run. Only the claim that it is a shortest rests on the proof.
+        let needs_no_proof = self.unverified == Some(Termination::Violated) && !S::BY_LEVELS;
+        if *self.tables().reduction() == Reduction::Off || needs_no_proof {
+            return Ok(BTreeSet::new());
+        }
+        self.resources.budget.report(
+            "verifying the reduction",
+            self.progress.states,
+            self.progress.depth,
+        );
+        let refuted = confluence::refuted_kinds(&self.space, self.resources)?;
+        // A horizon relies on every message that is delivered first being one that must be delivered.
+        if refuted.is_empty() && self.config().horizon.is_some() && !self.is_expanding() {
+            return Ok(self.tables().refusable_reduced_kinds());
+        }
+        Ok(refuted)
+    }
+
+    fn restart_without(&mut self, refuted: BTreeSet<String>) -> Result<(), Stop> {
+        let mut config = self.config().clone();
+        config.reduction.exclude(refuted);
+        let mut fresh = Self::new(self.space.system.clone(), config, self.resources)?;
+        fresh.progress.stored += self.progress.stored;
+        fresh.paths = std::mem::take(&mut self.paths);
+        for path in fresh.paths.values_mut() {
+            path.witness = None;
+        }
+        *self = fresh;
+        Ok(())
+    }
+
+    pub fn outcome(&self) -> SearchOutcome {
+        let (progress, reduced_kinds) = (&self.progress, self.tables().reduced_kinds());
+        let found = |(&property, path): (&Property, &RebuiltPath)| {
+            let best = progress.observations.witnesses.get(&property);
+            let witness = path.witness.as_ref().filter(|&witness| Some(witness) == best);
+            let shortest =
+                witness.is_some_and(|it| self.is_shortest(property, it, reduced_kinds.is_empty()));
+            (property, FoundPath { transitions: path.transitions.clone(), shortest })
+        };
+        SearchOutcome {
+            termination: self.termination,
+            counts: Counts {
+                states: progress.states,
+                transitions: progress.observations.transitions,
+                depth: S::BY_LEVELS.then_some(progress.depth),
+            },
+            stored: progress.stored,
+            observations: progress.observations.clone(),
+            paths: self.paths.iter().map(found).collect(),
+            reduction: self.config().reduction.clone(),
+            reduced_kinds,
+        }
+    }
+
+    fn is_shortest(&self, property: Property, witness: &Witness, is_unreduced: bool) -> bool {
+        let no_shorter = match (property, self.termination) {
+            // A verified reduction keeps every deadlock at its own depth, since all of the silent
+            // deliveries on the way to one have happened. A search that stopped at the first one
+            // may have missed a nearer one in which such a message is refused.
+            (Property::DeadlockFreedom, Some(Termination::Exhausted)) => true,
+            (Property::DeadlockFreedom, Some(Termination::Violated)) => {
+                self.tables().refusable_reduced_kinds().is_empty()
+            }
+            // The rest of an unfinished level may hold a guard that fails one step sooner.
+            (Property::ModelError, _) if witness.last.is_some() => {
+                is_unreduced && (!self.is_expanding() || self.strategy.has_expanded(witness.depth))
+            }
+            _ => is_unreduced,
+        };
+        S::BY_LEVELS && no_shorter
+    }
+}

@@ -1,0 +1,157 @@
+//! A protocol with its types turned into bytes, so that the engine is compiled once.
+
+use super::{Effect, Envelope, LocalState, Outcome, Reaction};
+use crate::protocol::{
+    Context, Data, Delivery, Event, Fields, ModelError, Node, Outline, Phase, Protocol, Turn, View,
+};
+
+/// The most ways that one step may go.
+const MAX_BRANCHES: usize = 4096;
+/// The most bytes that all the ways of one step may produce.
+const MAX_STEP_BYTES: usize = 4 << 20;
+
+pub trait ErasedProtocol: Send + Sync {
+    fn outline(&self) -> Outline;
+    fn initial_variables(&self, at: &Context) -> Result<Vec<u8>, ModelError>;
+    /// `after` is the node with its phase and requests changed, and its variables not yet.
+    fn react(&self, at: &Context, event: Event<&[u8]>, after: &LocalState) -> Reaction;
+    fn delivery(&self, body: &[u8]) -> Delivery;
+    /// A node's phase and variables, with all that the claim does not read blanked out.
+    fn project(&self, claim: usize, local: &LocalState) -> Result<(Phase, Vec<u8>), ModelError>;
+    fn reads(&self, claim: usize, body: &[u8]) -> bool;
+    fn evaluate(&self, claim: usize, view: &View<&[u8], &[u8]>) -> Result<bool, ModelError>;
+    fn variables(&self, bytes: &[u8]) -> Fields;
+    fn message(&self, body: &[u8]) -> (String, Fields);
+}
+
+impl<P: Protocol> ErasedProtocol for P {
+    fn outline(&self) -> Outline {
+        Protocol::outline(self)
+    }
+
+    fn initial_variables(&self, at: &Context) -> Result<Vec<u8>, ModelError> {
+        encode(&self.initial(at)?)
+    }
+
+    fn react(&self, at: &Context, event: Event<&[u8]>, after: &LocalState) -> Reaction {
+        let message: P::Message;
+        let event = match event {
+            Event::Deliver { from, message: body } => {
+                message = decode(body);
+                Event::Deliver { from, message: &message }
+            }
+            Event::Request => Event::Request,
+            Event::Enter => Event::Enter,
+            Event::Exit => Event::Exit,
+            Event::CrashOf(node) => Event::CrashOf(node),
+            Event::Action(index) => Event::Action(index),
+            Event::Crash => Event::Crash,
+            Event::Restart => Event::Restart,
+        };
+        let before: P::State = decode(&after.variables);
+        if !self.guard(at, &before, event)? {
+            return Ok(Vec::new());
+        }
+        let (mut outcomes, mut bytes) = (Vec::new(), 0);
+        let mut script = Some(Vec::new());
+        while let Some(choices) = script {
+            let mut turn = Turn::new(Context { phase: after.phase, ..*at }, &choices);
+            let effect = take_turn(self, &mut turn, &before, event, after.requests);
+            let effect = match effect {
+                Err(error) if error.past_limit => return Err(error),
+                other => other.unwrap_or_else(Effect::Failed),
+            };
+            bytes += effect.bytes();
+            outcomes.push(Outcome { handler: turn.handler, effect });
+            if outcomes.len() > MAX_BRANCHES || bytes > MAX_STEP_BYTES {
+                let mebibytes = MAX_STEP_BYTES >> 20;
+                return Err(ModelError::past_limit(format!(
+                    "one step goes more than {MAX_BRANCHES} ways or makes more than {mebibytes} MiB"
+                )));
+            }
+            script = turn.next_script();
+        }
+        Ok(outcomes)
+    }
+
+    fn project(&self, claim: usize, local: &LocalState) -> Result<(Phase, Vec<u8>), ModelError> {
+        let (mut phase, mut state) = (local.phase, decode(&local.variables));
+        self.blank_unread(claim, &mut phase, &mut state);
+        Ok((phase, encode(&state)?))
+    }
+
+    fn delivery(&self, body: &[u8]) -> Delivery {
+        Protocol::delivery(self, &decode(body))
+    }
+
+    fn reads(&self, claim: usize, body: &[u8]) -> bool {
+        self.reads_message(claim, &decode(body))
+    }
+
+    fn evaluate(&self, claim: usize, view: &View<&[u8], &[u8]>) -> Result<bool, ModelError> {
+        self.claim(claim, &view.map(|bytes| decode(bytes), |bytes| decode(bytes)))
+    }
+
+    fn variables(&self, bytes: &[u8]) -> Fields {
+        self.show_state(&decode(bytes))
+    }
+
+    fn message(&self, body: &[u8]) -> (String, Fields) {
+        self.show_message(&decode(body))
+    }
+}
+
+fn take_turn<P: Protocol>(
+    protocol: &P,
+    turn: &mut Turn<P::Message>,
+    before: &P::State,
+    event: Event<&P::Message>,
+    requests: u32,
+) -> Result<Effect, ModelError> {
+    let mut state = before.clone();
+    if event == Event::Restart {
+        state = protocol.initial(turn)?;
+        protocol.keep_durable(before, &mut state);
+    }
+    if event != Event::Crash {
+        protocol.handle(turn, &mut state, event)?;
+    }
+    if !protocol.within_bounds(turn, &state)? {
+        return Ok(Effect::Cut);
+    }
+    let seal = |&(to, ref message): &(Node, P::Message)| {
+        if to >= turn.topology.nodes() {
+            return Err(ModelError::new(format!(
+                "a message is sent to node {to}, which does not exist"
+            )));
+        }
+        let delivery = Protocol::delivery(protocol, message);
+        Ok(Envelope {
+            from: turn.node,
+            to,
+            body: Some(encode(message)?),
+            reliable: delivery.reliable,
+            always_accepted: delivery.always_accepted,
+        })
+    };
+    Ok(Effect::Done {
+        sent: turn.sent.iter().map(seal).collect::<Result<_, _>>()?,
+        local: LocalState { phase: turn.phase, requests, variables: encode(&state)? },
+    })
+}
+
+/// A value that lost a part on the way would merge states that differ, so each is read back.
+fn encode<T: Data>(value: &T) -> Result<Vec<u8>, ModelError> {
+    let bytes = postcard::to_extend(value, Vec::with_capacity(64)).ok();
+    bytes.filter(|bytes| postcard::from_bytes(bytes).as_ref() == Ok(value)).ok_or_else(|| {
+        ModelError::new(format!(
+            "a `{}` does not come back equal from serde; derive its traits, without `skip`, \
+             `flatten` or `untagged`",
+            std::any::type_name::<T>()
+        ))
+    })
+}
+
+pub fn decode<T: Data>(bytes: &[u8]) -> T {
+    postcard::from_bytes(bytes).expect("it was read back when it was written")
+}

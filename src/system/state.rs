@@ -1,0 +1,166 @@
+//! Global states by value, stepped by running the protocol each time. Counterexamples are confirmed here.
+
+use itertools::Itertools;
+
+use super::{
+    Effect, Envelope, Faults, LocalState, Outcome, Reaction, Step, System, Transition, inbox,
+};
+use crate::protocol::{InFlight, ModelError, Node, Phase, View};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct GlobalState {
+    pub locals: Vec<LocalState>,
+    pub inboxes: Vec<Vec<Envelope>>,
+    pub faults: Faults,
+}
+
+/// One way that a step can go. A guard that raises an error counts as a step that fails.
+pub struct Successor {
+    pub transition: Transition,
+    pub effect: Effect,
+}
+
+impl GlobalState {
+    pub fn initial(system: &System) -> Self {
+        let inboxes = vec![Vec::new(); system.nodes()];
+        Self { locals: system.initial.clone(), inboxes, faults: Faults::NONE }
+    }
+
+    pub fn in_phase(&self, phase: Phase) -> Vec<Node> {
+        (0..self.locals.len()).filter(|&node| self.locals[node].phase == phase).collect()
+    }
+
+    /// The steps that a node is offered, before any guard is asked.
+    pub fn offered(&self, system: &System, node: Node) -> Vec<Step<&Envelope>> {
+        let local = &self.locals[node];
+        let inbox: Vec<&Envelope> = self.inboxes[node].iter().collect();
+        let mut steps = system.offered((local.phase, local.requests), &inbox, |envelope| envelope);
+        steps.retain(|step| system.allows(step, self.faults));
+        steps
+    }
+
+    /// Each offered step that is `wanted`, with the node's reaction.
+    pub fn reactions<'a>(
+        &'a self,
+        system: &'a System,
+        wanted: impl Fn(&Step<&Envelope>) -> bool + 'a,
+    ) -> impl Iterator<Item = (Node, Step<Envelope>, Reaction)> + 'a {
+        (0..system.nodes())
+            .flat_map(|node| self.offered(system, node).into_iter().map(move |step| (node, step)))
+            .filter(move |(_, step)| wanted(step))
+            .map(|(node, step)| {
+                (node, step.map(|&m| m.clone()), system.react(node, &self.locals[node], step))
+            })
+    }
+
+    /// The obliged steps that are possible, whether or not they would be cut or fail.
+    pub fn obliged<'a>(
+        &'a self,
+        system: &'a System,
+    ) -> impl Iterator<Item = (Node, Step<Envelope>)> {
+        self.reactions(system, |step| system.is_obliged(step))
+            .filter(|(_, _, reaction)| !is_refusal(reaction))
+            .map(|(node, step, _)| (node, step))
+    }
+
+    pub fn is_quiet(&self, system: &System) -> bool {
+        self.reactions(system, |step| matches!(step, Step::Deliver(_)))
+            .all(|(_, _, reaction)| is_refusal(&reaction))
+    }
+
+    /// Every way that a step can go from here: none if it is not possible.
+    pub fn outcomes(&self, system: &System, node: Node, step: &Step<Envelope>) -> Vec<Outcome> {
+        let mut offered = self.offered(system, node).into_iter();
+        let step = offered.find(|offered| offered.map(|&m| m.clone()) == *step);
+        step.and_then(|step| system.react(node, &self.locals[node], step).ok()).unwrap_or_default()
+    }
+
+    /// Takes a step if it is possible. One that is cut or fails changes nothing.
+    pub fn take(&mut self, system: &System, transition: &Transition) -> Option<Outcome> {
+        let Transition { node, step, branch } = transition;
+        let outcome = self.outcomes(system, *node, step).into_iter().nth(*branch)?;
+        self.apply(system, *node, step, &outcome.effect);
+        Some(outcome)
+    }
+
+    fn successors_of(
+        &self,
+        system: &System,
+        node: Node,
+        wanted: impl Fn(&Step<&Envelope>) -> bool,
+    ) -> Result<Vec<Successor>, ModelError> {
+        let mut successors = Vec::new();
+        for step in self.offered(system, node).into_iter().filter(wanted) {
+            let effects = match system.react(node, &self.locals[node], step) {
+                Ok(outcomes) => outcomes.into_iter().map(|outcome| outcome.effect).collect(),
+                Err(error) if error.past_limit => return Err(error),
+                Err(error) => vec![Effect::Failed(error)],
+            };
+            for (branch, effect) in effects.into_iter().enumerate() {
+                let transition =
+                    Transition { node, step: step.map(|&envelope| envelope.clone()), branch };
+                successors.push(Successor { transition, effect });
+            }
+        }
+        Ok(successors)
+    }
+
+    /// Every way that each `wanted` step can go from here. The error is that of a model that passes
+    /// one of the checker's limits.
+    pub fn successors<'a>(
+        &'a self,
+        system: &'a System,
+        wanted: impl Fn(&Step<&Envelope>) -> bool + 'a,
+    ) -> impl Iterator<Item = Result<Successor, ModelError>> {
+        (0..system.nodes()).map(move |node| self.successors_of(system, node, &wanted)).flatten_ok()
+    }
+
+    /// The state after one of [`Self::successors`], unless that is cut or fails.
+    pub fn after(
+        &self,
+        system: &System,
+        Successor { transition, effect }: &Successor,
+    ) -> Option<Self> {
+        matches!(effect, Effect::Done { .. }).then(|| {
+            let mut next = self.clone();
+            next.apply(system, transition.node, &transition.step, effect);
+            next
+        })
+    }
+
+    /// Does what an enabled step does, given its effect.
+    pub fn apply(&mut self, system: &System, node: Node, step: &Step<Envelope>, effect: &Effect) {
+        let Effect::Done { local, sent } = effect else { return };
+        self.faults = self.faults.after(step);
+        self.locals[node] = local.clone();
+        inbox::apply(&mut self.inboxes[node], step);
+        for envelope in sent.iter().filter(|m| self.locals[m.to].phase != Phase::Crashed) {
+            let inbox = &mut self.inboxes[envelope.to];
+            let place =
+                inbox.partition_point(|old| inbox::goes_before(system.network, old, envelope));
+            inbox.insert(place, envelope.clone());
+        }
+    }
+
+    /// Evaluates a claim on the whole state, with nothing blanked.
+    pub fn claim(&self, system: &System, claim: usize) -> Result<bool, ModelError> {
+        let in_flight = self.inboxes.iter().flatten().filter_map(|envelope| {
+            Some(InFlight {
+                from: envelope.from,
+                to: envelope.to,
+                message: envelope.body.as_deref()?,
+            })
+        });
+        let view = View {
+            topology: &system.topology,
+            phases: self.locals.iter().map(|local| local.phase).collect(),
+            states: self.locals.iter().map(|local| &local.variables[..]).collect(),
+            in_flight: in_flight.collect(),
+        };
+        system.protocol.evaluate(claim, &view)
+    }
+}
+
+fn is_refusal(reaction: &Reaction) -> bool {
+    reaction.as_ref().is_ok_and(Vec::is_empty)
+}

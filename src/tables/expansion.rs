@@ -1,0 +1,278 @@
+//! The hot loop, and the one place where a stored state's successors are made.
+//!
+//! Every search, the rebuilding of paths and the state graph all get their successors from
+//! [`Expansion::expand`]. It goes over a group of states a stage at a time. Each stage is a flat
+//! loop with few branches to mispredict, and prefetches what the next stage will read.
+
+use std::ops::Range;
+
+use super::{
+    BatchId, CellId, Flags, InboxId, LocalId, Miss, Move, SendSetId, StateFlags, StateRef, Tables,
+    fault_field, field_count,
+};
+use crate::{
+    prefetch::prefetch,
+    protocol::Node,
+    store::{Key, Layout},
+    system::{Faults, System},
+};
+
+/// This many edges are written for every cell, of which only those that it has are kept.
+const USUAL_MOVES: usize = 4;
+/// A group has about this many cells: enough to keep memory busy, few enough to stay in the cache.
+const GROUP_CELLS: usize = 256;
+/// A group is smaller if it could have more edges than this.
+const GROUP_EDGES: usize = 1 << 13;
+
+/// A move with a successor, from one of the group's states.
+#[derive(Clone, Copy, Default)]
+pub struct Edge {
+    source: u16,
+    node: u16,
+    move_index: u32,
+}
+
+impl Edge {
+    /// The index of its state in the group.
+    #[inline(always)]
+    pub fn source(self) -> usize {
+        self.source.into()
+    }
+}
+
+/// An edge that sends to other nodes.
+#[derive(Clone, Copy, Default)]
+struct SendingEdge {
+    edge: u32,
+    sends: SendSetId,
+}
+
+/// A batch that an edge sends, and that has yet to be put into its successor.
+struct PendingSend {
+    edge: u32,
+    receiver: u32,
+    cell: CellId,
+    batch: BatchId,
+    local: LocalId,
+    /// The receiver's inbox with the batch in it, if the tables have that.
+    grown_inbox: Option<InboxId>,
+}
+
+/// A group of states and their successors. Its buffers serve one group after another.
+#[derive(Default)]
+pub struct Expansion<const W: usize> {
+    field_count: usize,
+    fields: Vec<u32>,
+    /// None for a state that needs what the tables lack. Its edges must be ignored.
+    pub flags: Vec<Option<StateFlags>>,
+    /// State `s` has the edges `starts[s]..starts[s + 1]`, in the order of its moves.
+    starts: Vec<usize>,
+    edges: Vec<Edge>,
+    /// Where each edge leads.
+    pub successors: Vec<Key<W>>,
+    sending: Vec<SendingEdge>,
+    pending: Vec<PendingSend>,
+}
+
+impl<const W: usize> Expansion<W> {
+    #[inline(always)]
+    pub fn state(&self, index: usize) -> StateRef<'_> {
+        StateRef::from_fields(&self.fields[index * self.field_count..][..self.field_count])
+    }
+
+    #[inline(always)]
+    pub fn edges(&self) -> &[Edge] {
+        &self.edges[..self.successors.len()]
+    }
+
+    pub fn edges_from(&self, index: usize) -> Range<usize> {
+        self.starts[index]..self.starts[index + 1]
+    }
+
+    /// Expands a group, and adds to `misses` what the tables lack.
+    ///
+    /// The successors come out in canonical form: equal states have equal keys. Today that takes no
+    /// work here, since cells are interned with sorted inboxes. A coarser form, such as one up to
+    /// a renaming of clocks or nodes, belongs after the last stage and nowhere else.
+    pub fn expand(
+        &mut self,
+        system: &System,
+        tables: &Tables,
+        layout: &Layout,
+        keys: &[Key<W>],
+        misses: &mut Vec<Miss>,
+    ) {
+        self.unpack(tables, layout, keys);
+        self.list_edges(system, tables, misses);
+        let sending = self.move_own_cells(system, tables, layout, keys);
+        self.post_batches(tables, layout, sending, misses);
+    }
+
+    #[inline(always)]
+    fn unpack(&mut self, tables: &Tables, layout: &Layout, keys: &[Key<W>]) {
+        self.field_count = field_count(tables.nodes());
+        self.fields.resize(keys.len() * self.field_count, 0);
+        for (key, fields) in keys.iter().zip(self.fields.chunks_exact_mut(self.field_count)) {
+            layout.unpack(key, fields);
+            for (table, &cell) in tables.cells.iter().zip(&*fields) {
+                prefetch(&table.cells.raw, cell as usize);
+            }
+        }
+    }
+
+    fn list_edges(&mut self, system: &System, tables: &Tables, misses: &mut Vec<Miss>) {
+        let Self { fields, flags: all_flags, starts, edges, .. } = self;
+        all_flags.clear();
+        starts.clear();
+        starts.push(0);
+        let mut len = 0;
+        for (source, fields) in (0..).zip(fields.chunks_exact(self.field_count)) {
+            let edge = |node: Node, index: usize| Edge {
+                source,
+                node: node as u16,
+                move_index: index as u32,
+            };
+            let state = StateRef::from_fields(fields);
+            let flags = tables.state_flags(state, misses);
+            match flags {
+                // The common case: every move of every cell is an edge.
+                Some(flags)
+                    if !flags.any.has(Flags::HAS_CUT_OR_ERROR | Flags::AMPLE)
+                        && state.faults() == Faults::NONE =>
+                {
+                    for (node, (table, cell)) in tables.cells.iter().zip(state.cells()).enumerate()
+                    {
+                        let Range { start, end } = table.cells[cell].moves.range();
+                        prefetch(&table.moves, start);
+                        prefetch(&table.moves, end.wrapping_sub(1));
+                        append_edges(edges, &mut len, edge(node, start), end - start);
+                    }
+                }
+                Some(flags) => tables.for_each_move_index(system, state, flags, |node, index| {
+                    let moves = &tables.cells[node].moves;
+                    prefetch(moves, index);
+                    let has_successor = !flags.any.has(Flags::HAS_CUT_OR_ERROR)
+                        || moves[index].target.get().is_some();
+                    append_edges(edges, &mut len, edge(node, index), usize::from(has_successor));
+                }),
+                None => {}
+            }
+            all_flags.push(flags);
+            starts.push(len);
+        }
+    }
+
+    /// Starts each successor as its state with the moving node's cell replaced. Gives how many
+    /// edges also send to other nodes.
+    fn move_own_cells(
+        &mut self,
+        system: &System,
+        tables: &Tables,
+        layout: &Layout,
+        keys: &[Key<W>],
+    ) -> usize {
+        let Self { field_count, fields, edges, successors, sending, starts, .. } = self;
+        let len = starts[keys.len()];
+        successors.resize(len, [0; W]);
+        sending.resize(sending.len().max(len), SendingEdge::default());
+        let (has_faults, fault_field) =
+            (system.faults != Faults::NONE, fault_field(tables.nodes()));
+        let mut sending_len = 0;
+        for (index, (&edge, successor)) in (0..).zip(edges.iter().zip(successors)) {
+            let (node, mv) = tables.move_of(edge);
+            let (first_field, mut key) = (edge.source() * *field_count, keys[edge.source()]);
+            layout.flip(&mut key, node, fields[first_field + node] ^ mv.target.known().0);
+            if has_faults {
+                let before = Faults(fields[first_field + fault_field]);
+                layout.flip(&mut key, fault_field, before.0 ^ before.after(&mv.step).0);
+            }
+            *successor = key;
+            // Always written and only sometimes kept, which avoids a branch.
+            sending[sending_len] = SendingEdge { edge: index, sends: mv.sends };
+            sending_len += usize::from(mv.sends != SendSetId::EMPTY);
+        }
+        sending_len
+    }
+
+    /// Finishes each successor by replacing the cells of the nodes that its edge sends to.
+    fn post_batches(
+        &mut self,
+        tables: &Tables,
+        layout: &Layout,
+        sending: usize,
+        misses: &mut Vec<Miss>,
+    ) {
+        self.pending.clear();
+        for &SendingEdge { edge, sends } in &self.sending[..sending] {
+            let first_field = self.edges[edge as usize].source() * self.field_count;
+            for send in tables.messages.send_sets.get(sends) {
+                let (receiver, batch) = (send.receiver, send.batch);
+                let cell = CellId(self.fields[first_field + receiver as usize]);
+                let table = &tables.cells[receiver as usize];
+                let before = &table.cells[cell];
+                if before.flags.has(Flags::CRASHED) {
+                    continue;
+                }
+                let (local, grown_inbox) = (before.local, table.arrivals.get(before.inbox, batch));
+                if let Some(inbox) = grown_inbox {
+                    table.cell_ids.prefetch(local, inbox);
+                }
+                self.pending.push(PendingSend { edge, receiver, cell, batch, local, grown_inbox });
+            }
+        }
+        for &PendingSend { edge, receiver, cell, batch, local, grown_inbox } in &self.pending {
+            let (edge, table) = (edge as usize, &tables.cells[receiver as usize]);
+            match grown_inbox.and_then(|inbox| table.cell_ids.get(local, inbox)) {
+                Some(grown) => {
+                    layout.flip(&mut self.successors[edge], receiver as usize, cell.0 ^ grown.0)
+                }
+                None => {
+                    misses.push(Miss { node: receiver, cell, batch: Some(batch) });
+                    self.flags[self.edges[edge].source()] = None;
+                }
+            }
+        }
+    }
+}
+
+/// Puts `count` edges with consecutive moves, from `first` on, after the `len` that are in use.
+#[inline(always)]
+fn append_edges(edges: &mut Vec<Edge>, len: &mut usize, first: Edge, count: usize) {
+    if edges.len() < *len + count + USUAL_MOVES {
+        edges.resize(2 * (*len + count + USUAL_MOVES), Edge::default());
+    }
+    let edge = |offset: usize| Edge { move_index: first.move_index + offset as u32, ..first };
+    let free = &mut edges[*len..];
+    // A loop of fixed length is unrolled and never mispredicted, so the usual case has its own.
+    for (offset, slot) in free[..USUAL_MOVES].iter_mut().enumerate() {
+        *slot = edge(offset);
+    }
+    if count > USUAL_MOVES {
+        for (offset, slot) in free[..count].iter_mut().enumerate() {
+            *slot = edge(offset);
+        }
+    }
+    *len += count;
+}
+
+impl Tables {
+    /// The most states to expand at once.
+    pub fn group_size(&self) -> usize {
+        GROUP_CELLS
+            .div_ceil(self.nodes().max(4))
+            .min(GROUP_EDGES.div_ceil(self.most_moves().max(1)))
+    }
+
+    /// The most that the successors of one group take, with keys of this width.
+    pub fn group_bytes(&self, width: usize) -> usize {
+        self.group_size()
+            * self.most_moves()
+            * (width * size_of::<u64>() + size_of::<PendingSend>())
+    }
+
+    #[inline(always)]
+    pub fn move_of(&self, edge: Edge) -> (Node, &Move) {
+        let node = Node::from(edge.node);
+        (node, &self.cells[node].moves[edge.move_index as usize])
+    }
+}

@@ -1,0 +1,243 @@
+//! The transition system on numbers: collapse compression, with memoised handlers.
+//!
+//! A *cell* is one node's local state with its inbox, and a state is a cell for each node
+//! ([`StateVector`]). Only the numbering of the cells gives states their meaning. Everything else
+//! here is a cache, which `restore.rs` rebuilds from that numbering.
+//!
+//! The tables are only read while states are expanded. What they lack is reported as a [`Miss`],
+//! and added between batches by [`Tables::fill`], so threads share no lock.
+
+mod cells;
+mod expansion;
+mod fill;
+mod flags;
+mod grading;
+mod handler_cache;
+mod ids;
+mod inspect;
+mod interner;
+mod messages;
+mod pair_map;
+mod projection;
+mod reduction;
+mod restore;
+mod state_vector;
+mod stepper;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use self::{
+    cells::{CellContext, CellTable},
+    grading::Grading,
+};
+pub use self::{
+    expansion::Expansion,
+    flags::{Flags, StateFlags},
+    handler_cache::{HandlerCache, HandlerCall, HandlerResult},
+    ids::*,
+    interner::Interner,
+    messages::{MessageTable, Sends},
+    projection::Claims,
+    reduction::Reduction,
+    state_vector::{MonitorTag, StateRef, StateVector, fault_field, field_count, tag_field},
+    stepper::{NodeMove, Stepper},
+};
+use crate::{
+    protocol::{ModelError, Node},
+    system::{Faults, Step, System},
+};
+
+pub struct Tables {
+    /// These two have an entry for each node.
+    handlers: Vec<HandlerCache>,
+    cells: Vec<CellTable>,
+    messages: MessageTable,
+    claims: Claims,
+    reduction: Reduction,
+    /// Dropped as soon as it cannot be kept up.
+    grading: Option<Grading>,
+}
+
+/// An entry that the tables lack: a cell's moves, or what it becomes when a batch is sent to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Miss {
+    node: u32,
+    batch: Option<BatchId>,
+    cell: CellId,
+}
+
+impl Miss {
+    fn node(&self) -> Node {
+        self.node as Node
+    }
+}
+
+/// One way that one step of a cell can go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Move {
+    pub step: Step<MessageId>,
+    /// The node's own cell afterwards.
+    pub target: Target<CellId>,
+    sends: SendSetId,
+}
+
+/// A range of indices in half the bytes.
+#[derive(Clone, Copy)]
+struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    fn new(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, end: range.end as u32 }
+    }
+
+    #[inline(always)]
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+impl Tables {
+    /// Tables that hold only the initial state, whose fields are all 0.
+    pub fn new(system: &System, claims: Claims, reduction: Reduction) -> Result<Self, ModelError> {
+        let nodes = system.nodes();
+        let mut tables = Self {
+            handlers: (0..nodes).map(HandlerCache::new).collect(),
+            cells: (0..nodes).map(|_| CellTable::default()).collect(),
+            messages: MessageTable::new(),
+            claims,
+            reduction,
+            grading: (system.faults == Faults::NONE).then(|| Grading::new(nodes)),
+        };
+        for (node, local) in system.initial.iter().enumerate() {
+            let local = tables.intern_local(system, node, &local.to_bytes())?;
+            tables.intern_cell(system, node, local, &[]);
+        }
+        Ok(tables)
+    }
+
+    #[inline(always)]
+    pub fn nodes(&self) -> usize {
+        self.cells.len()
+    }
+
+    fn context<'a>(&'a self, system: &'a System, node: Node) -> CellContext<'a> {
+        CellContext {
+            system,
+            claims: &self.claims,
+            messages: &self.messages,
+            handlers: &self.handlers[node],
+        }
+    }
+
+    /// A node's cells to add to, with all that they are built from.
+    fn cells_mut<'a>(
+        &'a mut self,
+        system: &'a System,
+        node: Node,
+    ) -> (&'a mut CellTable, CellContext<'a>) {
+        let Self { cells, handlers, messages, claims, .. } = self;
+        (&mut cells[node], CellContext { system, claims, messages, handlers: &handlers[node] })
+    }
+
+    /// Whether the steps so far are proven to reach each state at one depth only.
+    pub fn is_graded(&self) -> bool {
+        self.grading.is_some()
+    }
+
+    /// For each node, a mask of the bits that its cell ids can have.
+    pub fn cell_bits(&self) -> impl Iterator<Item = u32> {
+        self.cells.iter().map(|table| table.cells.len().next_power_of_two() as u32 - 1)
+    }
+
+    /// No state has more moves than this.
+    fn most_moves(&self) -> usize {
+        self.cells.iter().map(|table| table.most_moves).sum()
+    }
+
+    #[inline(always)]
+    pub fn flags(&self, node: Node, cell: CellId) -> Flags {
+        self.cells[node].cells[cell].flags
+    }
+
+    /// A state's flags. If some of its cells are not expanded yet, it adds those to `misses` instead.
+    #[inline(always)]
+    pub fn state_flags(&self, state: StateRef, misses: &mut Vec<Miss>) -> Option<StateFlags> {
+        let mut flags = StateFlags::default();
+        for (table, cell) in self.cells.iter().zip(state.cells()) {
+            flags.add(table.cells[cell].flags);
+        }
+        if !flags.any.has(Flags::UNEXPANDED) {
+            return Some(flags);
+        }
+        for (node, cell) in state.cells().enumerate() {
+            if self.flags(node, cell).has(Flags::UNEXPANDED) {
+                misses.push(Miss { node: node as u32, cell, batch: None });
+            }
+        }
+        None
+    }
+
+    /// Visits a state's moves, in an order that does not depend on the numbering.
+    #[inline(always)]
+    pub fn for_each_move(
+        &self,
+        system: &System,
+        state: StateRef,
+        flags: StateFlags,
+        mut visit: impl FnMut(Node, &Move),
+    ) {
+        self.for_each_move_index(system, state, flags, |node, index| {
+            visit(node, &self.cells[node].moves[index])
+        });
+    }
+
+    /// This is where the ample set replaces all other moves, and where faults are rationed.
+    #[inline(always)]
+    fn for_each_move_index(
+        &self,
+        system: &System,
+        state: StateRef,
+        flags: StateFlags,
+        mut visit: impl FnMut(Node, usize),
+    ) {
+        let faults = state.faults();
+        let mut cells = self
+            .cells
+            .iter()
+            .zip(state.cells())
+            .map(|(table, cell)| &table.cells[cell])
+            .enumerate();
+        if flags.any.has(Flags::AMPLE) {
+            let (node, cell) =
+                cells.find(|(_, cell)| cell.flags.has(Flags::AMPLE)).expect("the flags say so");
+            return visit(node, cell.moves.range().start);
+        }
+        for (node, cell) in cells {
+            for index in cell.moves.range() {
+                if faults == Faults::NONE
+                    || system.allows(&self.cells[node].moves[index].step, faults)
+                {
+                    visit(node, index);
+                }
+            }
+        }
+    }
+
+    /// How many messages in flight must still be delivered before a deadlock, if nobody crashes.
+    pub fn certain_deliveries(&self, state: StateRef) -> u32 {
+        let cells = self.cells.iter().zip(state.cells());
+        cells.map(|(table, cell)| u32::from(table.cells[cell].certain_deliveries)).sum()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.handlers.iter().map(HandlerCache::bytes).sum::<usize>()
+            + self.cells.iter().map(CellTable::bytes).sum::<usize>()
+            + self.messages.bytes()
+            + self.grading.as_ref().map_or(0, Grading::bytes)
+    }
+}

@@ -1,0 +1,73 @@
+//! Steps through one state at a time, and fills its own tables as it goes. It is for random walks
+//! and for costs, which follow a few moves of each state; a search uses [`super::Expansion`].
+
+use super::{Claims, Move, Reduction, StateFlags, StateRef, StateVector, Tables};
+use crate::{
+    limits::{Budget, Stop},
+    protocol::Node,
+    system::{GlobalState, System},
+};
+
+/// A move, with the node that takes it.
+#[derive(Clone, Copy)]
+pub struct NodeMove {
+    pub node: Node,
+    pub mv: Move,
+}
+
+pub struct Stepper<'a> {
+    pub system: &'a System,
+    pub tables: Tables,
+    budget: &'a Budget,
+}
+
+impl<'a> Stepper<'a> {
+    pub fn new(system: &'a System, claims: Claims, budget: &'a Budget) -> Result<Self, Stop> {
+        Ok(Self { system, tables: Tables::new(system, claims, Reduction::Off)?, budget })
+    }
+
+    /// A state's flags, and those of its moves that have a successor.
+    pub fn moves(&mut self, state: StateRef) -> Result<(StateFlags, Vec<NodeMove>), Stop> {
+        let mut misses = Vec::new();
+        let flags = loop {
+            match self.tables.state_flags(state, &mut misses) {
+                Some(flags) => break flags,
+                None => self.tables.fill(self.system, &mut misses, self.budget)?,
+            }
+        };
+        let mut moves = Vec::new();
+        self.tables.for_each_move(self.system, state, flags, |node, &mv| {
+            if mv.target.get().is_some() {
+                moves.push(NodeMove { node, mv });
+            }
+        });
+        Ok((flags, moves))
+    }
+
+    /// The state that one of [`Self::moves`] leads to.
+    pub fn apply(&mut self, state: StateRef, NodeMove { node, mv }: NodeMove) -> StateVector {
+        let mut next = state.to_vector();
+        next.set_cell(node, mv.target.known());
+        next.set_faults(state.faults().after(&mv.step));
+        for send in self.tables.messages.send_sets.get(mv.sends).to_vec() {
+            let receiver = send.receiver as Node;
+            let (cells, context) = self.tables.cells_mut(self.system, receiver);
+            next.set_cell(receiver, cells.add_arrival(context, state.cell(receiver), send.batch));
+        }
+        next
+    }
+
+    /// Numbers a state that was found elsewhere.
+    pub fn intern_state(&mut self, state: &GlobalState) -> Result<StateVector, Stop> {
+        let Self { system, tables, .. } = self;
+        let mut vector = StateVector::initial(system.nodes());
+        for (node, (local, inbox)) in state.locals.iter().zip(&state.inboxes).enumerate() {
+            let inbox: Vec<_> =
+                inbox.iter().map(|envelope| tables.intern_message(system, envelope)).collect();
+            let local = tables.intern_local(system, node, &local.to_bytes())?;
+            vector.set_cell(node, tables.intern_cell(system, node, local, &inbox));
+        }
+        vector.set_faults(state.faults);
+        Ok(vector)
+    }
+}

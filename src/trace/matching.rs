@@ -1,0 +1,164 @@
+//! Matches the steps of a stored trace with the steps of a system, which may be another one.
+//!
+//! Where `choose` lets a step go several ways, all of them are followed at once.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Message, Step, diagnosis,
+    recorder::{self, Recorder},
+};
+use crate::{
+    limits::{Budget, Stop},
+    system::{self, Effect, Envelope, Set, System, Transition},
+};
+
+/// The most candidates that are followed at once.
+pub const MAX_CANDIDATES: usize = 64;
+
+/// One way to take the steps so far.
+#[derive(Clone)]
+pub struct Candidate<'a> {
+    pub recorder: Recorder<'a>,
+    pub transitions: Vec<Transition>,
+}
+
+/// Whether a step that was taken has the effect of the stored one.
+pub type IsAlike = fn(taken: &Step, stored: &Step) -> bool;
+
+pub struct Matcher<'a> {
+    system: &'a System,
+    budget: &'a Budget,
+    is_alike: IsAlike,
+    pub candidates: Vec<Candidate<'a>>,
+    /// Whether some way was left out, because there were too many.
+    pub dropped_some: bool,
+    /// Whether a `bound` cut some way that a step can go.
+    pub met_cut: bool,
+    /// The first model error that some way met, in words.
+    pub model_error: Option<String>,
+    /// Each kind of message that some way has sent.
+    pub kinds_sent: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Match {
+    Alike,
+    OtherEffect,
+    /// No candidate can take the step, and they all stay where they were.
+    NotEnabled,
+}
+
+/// A candidate with one more step.
+struct Extension<'a> {
+    candidate: usize,
+    recorder: Recorder<'a>,
+    transition: Transition,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(system: &'a System, budget: &'a Budget, is_alike: IsAlike) -> Self {
+        Self {
+            system,
+            budget,
+            is_alike,
+            candidates: vec![Candidate {
+                recorder: Recorder::new(system),
+                transitions: Vec::new(),
+            }],
+            dropped_some: false,
+            met_cut: false,
+            model_error: None,
+            kinds_sent: BTreeSet::new(),
+        }
+    }
+
+    /// Takes a stored step in every candidate that can. Ways with the same effect are preferred.
+    pub fn take(&mut self, stored: &Step) -> Result<Match, Stop> {
+        self.budget.check(0)?;
+        let (mut alike, mut others, mut seen) = (Vec::new(), Vec::new(), Set::default());
+        for (index, Candidate { recorder, transitions }) in self.candidates.iter().enumerate() {
+            for step in matching_steps(self.system, recorder, stored) {
+                let local = &recorder.state.locals[stored.node];
+                let outcomes =
+                    match self.system.react(stored.node, local, step.map(|message| message)) {
+                        Err(error) if error.past_limit => return Err(error.into()),
+                        reaction => reaction.unwrap_or_default(),
+                    };
+                for (branch, outcome) in outcomes.iter().enumerate() {
+                    self.met_cut |= outcome.effect == Effect::Cut;
+                    let transition = Transition { node: stored.node, step: step.clone(), branch };
+                    let mut recorder = recorder.clone();
+                    let Some(taken) = recorder.apply(&transition, outcome) else { continue };
+                    if let (Some(error), None) = (&taken.error, &stored.error) {
+                        let what = format!("step {}", transitions.len() + 1);
+                        self.model_error.get_or_insert(diagnosis::model_error(
+                            &what,
+                            &error.message,
+                            error.line,
+                        ));
+                        continue;
+                    }
+                    self.kinds_sent.extend(taken.sent.iter().map(|message| message.kind.clone()));
+                    let is_alike = (self.is_alike)(&taken, stored);
+                    let ways = if is_alike { &mut alike } else { &mut others };
+                    if ways.len() <= MAX_CANDIDATES
+                        && seen.insert((is_alike, recorder.state.clone()))
+                    {
+                        ways.push(Extension { candidate: index, recorder, transition });
+                    }
+                }
+            }
+        }
+        Ok(match (alike.is_empty(), others.is_empty()) {
+            (true, true) => Match::NotEnabled,
+            (true, false) => {
+                self.extend(others);
+                Match::OtherEffect
+            }
+            (false, _) => {
+                self.extend(alike);
+                Match::Alike
+            }
+        })
+    }
+
+    fn extend(&mut self, mut ways: Vec<Extension<'a>>) {
+        self.dropped_some |= ways.len() > MAX_CANDIDATES;
+        ways.truncate(MAX_CANDIDATES);
+        let is_only_way = ways.len() == 1;
+        let extend = |Extension { candidate, recorder, transition }| {
+            let earlier: &mut Vec<Transition> = &mut self.candidates[candidate].transitions;
+            let mut transitions =
+                if is_only_way { std::mem::take(earlier) } else { earlier.clone() };
+            transitions.push(transition);
+            Candidate { recorder, transitions }
+        };
+        self.candidates = ways.into_iter().map(extend).collect();
+    }
+}
+
+/// The offered steps that have the stored step's event and action, and its message's sender and
+/// kind. If some also have its fields, only those.
+fn matching_steps(
+    system: &System,
+    recorder: &Recorder,
+    stored: &Step,
+) -> Vec<system::Step<Envelope>> {
+    let mut steps = recorder.state.offered(system, stored.node);
+    steps.retain(|step| recorder::name(system, step) == (stored.event, stored.action.clone()));
+    if let Some(Message { from, kind, fields, .. }) = &stored.message {
+        let describe = |step: &system::Step<&Envelope>| {
+            step.message().map(|envelope| system.describe(envelope))
+        };
+        steps.retain(|step| step.message().is_some_and(|envelope| envelope.from == *from));
+        steps.retain(|step| describe(step).is_some_and(|described| described.0 == *kind));
+        let has_its_fields = |step: &system::Step<&Envelope>| {
+            describe(step).is_some_and(|described| described.1 == *fields)
+        };
+        if steps.iter().any(has_its_fields) {
+            steps.retain(has_its_fields);
+        }
+    }
+    steps.into_iter().map(|step| step.map(|&envelope| envelope.clone())).collect()
+}

@@ -1,0 +1,133 @@
+//! Writes down the steps of a run, with names and plain values.
+
+use std::collections::VecDeque;
+
+use super::{Event, Failure, Message, NodeState, Step};
+use crate::{
+    protocol::Fields,
+    system::{self, Effect, Envelope, GlobalState, Map, Outcome, System, Transition},
+};
+
+#[derive(Clone)]
+pub struct Recorder<'a> {
+    system: &'a System,
+    pub state: GlobalState,
+    /// Without this, steps list no changed variables, which is much quicker where those are large.
+    pub shows_variables: bool,
+    /// The ids of the messages in flight, oldest first.
+    ids: Map<Envelope, VecDeque<usize>>,
+    sent: usize,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(system: &'a System) -> Self {
+        Self {
+            system,
+            state: GlobalState::initial(system),
+            shows_variables: true,
+            ids: Map::default(),
+            sent: 0,
+        }
+    }
+
+    pub fn without_variables(system: &'a System) -> Self {
+        Self { shows_variables: false, ..Self::new(system) }
+    }
+
+    /// Takes a step, unless it is not enabled or is cut.
+    pub fn take(&mut self, transition: &Transition) -> Option<Step> {
+        let outcomes = self.state.outcomes(self.system, transition.node, &transition.step);
+        self.apply(transition, outcomes.get(transition.branch)?)
+    }
+
+    /// As [`Self::take`], for a step whose outcome is known.
+    pub fn apply(
+        &mut self,
+        Transition { node, step, .. }: &Transition,
+        outcome: &Outcome,
+    ) -> Option<Step> {
+        let (system, node) = (self.system, *node);
+        let (changed, sent, error) = match &outcome.effect {
+            Effect::Done { local, sent } => (
+                self.changes(&self.state.locals[node].variables, &local.variables),
+                &sent[..],
+                None,
+            ),
+            Effect::Failed(error) => (
+                Fields::new(),
+                &[][..],
+                Some(Failure { message: error.message.clone(), line: error.line }),
+            ),
+            Effect::Cut => return None,
+        };
+        self.state.apply(system, node, step, &outcome.effect);
+        let message =
+            step.message().map(|envelope| show_message(system, self.receive(envelope), envelope));
+        let mut sent: Vec<Message> = sent.iter().map(|envelope| self.send(envelope)).collect();
+        if let (system::Step::Duplicate(envelope), Some(original)) = (step, &message) {
+            sent.push(self.send(envelope));
+            // The original is still first, and its copy directly behind it.
+            let ids = self.ids.get_mut(envelope).expect("just sent");
+            ids.rotate_right(1);
+            ids.push_front(original.id);
+        }
+        let (event, action) = name(system, step);
+        let line =
+            outcome.handler.and_then(|handler| Some(system.outline.handlers.get(handler)?.line));
+        let phase = self.state.locals[node].phase;
+        Some(Step { node, event, action, message, sent, changed, phase, line, error })
+    }
+
+    fn changes(&self, before: &[u8], after: &[u8]) -> Fields {
+        if !self.shows_variables || before == after {
+            return Fields::new();
+        }
+        let [before, mut after] =
+            [before, after].map(|bytes| self.system.protocol.variables(bytes));
+        after.retain(|name, value| before.get(name) != Some(value));
+        after
+    }
+
+    fn send(&mut self, envelope: &Envelope) -> Message {
+        self.ids.entry(envelope.clone()).or_default().push_back(self.sent);
+        self.sent += 1;
+        show_message(self.system, self.sent - 1, envelope)
+    }
+
+    /// Gives the id of the oldest copy in flight, and forgets that copy.
+    fn receive(&mut self, envelope: &Envelope) -> usize {
+        let copies = self.ids.get_mut(envelope).expect("it was in flight");
+        let id = copies.pop_front().expect("no list is left empty");
+        if copies.is_empty() {
+            self.ids.remove(envelope);
+        }
+        id
+    }
+}
+
+pub fn show_node(system: &System, local: &system::LocalState) -> NodeState {
+    NodeState { phase: local.phase, variables: system.protocol.variables(&local.variables) }
+}
+
+pub fn show_message(system: &System, id: usize, envelope: &Envelope) -> Message {
+    let (kind, fields) = system.describe(envelope);
+    Message { id, from: envelope.from, to: envelope.to, kind, fields }
+}
+
+/// A step's event, and its name if it is an action.
+pub fn name<M>(system: &System, step: &system::Step<M>) -> (Event, Option<String>) {
+    let event = match step {
+        system::Step::Request => Event::Request,
+        system::Step::Enter => Event::Enter,
+        system::Step::Exit => Event::Exit,
+        system::Step::Deliver(_) => Event::Deliver,
+        system::Step::Lose(_) => Event::Lose,
+        system::Step::Duplicate(_) => Event::Duplicate,
+        system::Step::Crash => Event::Crash,
+        system::Step::Restart => Event::Restart,
+        system::Step::Action(index) => {
+            return (Event::Action, Some(system.outline.actions[*index as usize].name.clone()));
+        }
+    };
+    (event, None)
+}
