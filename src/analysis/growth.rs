@@ -64,7 +64,11 @@ pub fn what_grows(system: &System, tables: &Tables) -> Option<(Growth, u64)> {
         Rounds::Forever => 1,
     };
     let explained = system.nodes() as u64 * per_node + 2;
-    let growing = sizes.into_iter().filter(|(_, sizes)| sizes.is_sorted_by(|a, b| a < b));
+    // A value that is chosen from a wide range also sets new records, but only by a little.
+    let grows = |sizes: &[u64; ERAS.len()]| {
+        sizes.is_sorted_by(|a, b| a < b) && sizes[ERAS.len() - 1] - sizes[0] > sizes[0] / 4
+    };
+    let growing = sizes.into_iter().filter(|(_, sizes)| grows(sizes));
     let reached =
         growing.map(|(what, [.., last])| (what, last)).filter(|&(_, last)| last > explained);
     // `max_by_key` gives the last of equals, so the order is reversed to give the first.

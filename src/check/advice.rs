@@ -131,11 +131,14 @@ fn least_rounds(setup: &Setup) -> u32 {
     if setup.checks(Property::BoundedWait) { setup.scope.max_wait + 1 } else { 1 }
 }
 
-/// Endless rounds are given up only if starvation is not checked, for the same reason.
+/// Endless rounds are given up only if starvation is not checked, for the same reason, and only for
+/// a few rounds, since many make more states than endless ones do.
 fn fewer_rounds(setup: &Setup) -> Option<Change> {
     match setup.scope.rounds {
         Rounds::Finite(rounds) if rounds > least_rounds(setup) => Some(Change::Rounds(rounds - 1)),
-        Rounds::Forever if !setup.checks(Property::StarvationFreedom) => {
+        Rounds::Forever
+            if !setup.checks(Property::StarvationFreedom) && least_rounds(setup) <= 2 =>
+        {
             Some(Change::Rounds(least_rounds(setup)))
         }
         _ => None,

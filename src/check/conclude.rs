@@ -82,11 +82,14 @@ fn verdict(setup: &Setup, findings: &IndexMap<Property, Finding>, is_open: bool)
     let is_undecided = with(Status::Undecided).next().is_some();
     let must_be_exercised =
         |property| property == Property::MutualExclusion || setup.is_named(property);
-    let is_vacuous = with(Status::NotExercised).any(must_be_exercised)
-        // Invariants that hold do not make up for a lock that was never put to the test.
-        || findings.keys().any(|it| it.is_about_the_lock()) && !with(Status::Holds).any(Property::is_about_the_lock)
-        // `model-error` is always checked, so by itself it counts only if it was asked for.
-        || with(Status::Holds).all(|it| it == Property::ModelError && !setup.is_named(it));
+    // Invariants that hold do not make up for a lock that was never put to the test.
+    let is_lock_untested = findings.keys().any(|it| it.is_about_the_lock())
+        && !with(Status::Holds).any(Property::is_about_the_lock);
+    // `model-error` is always checked, so by itself it counts only if it was asked for.
+    let is_nothing_claimed =
+        with(Status::Holds).all(|it| it == Property::ModelError && !setup.is_named(it));
+    let is_vacuous =
+        with(Status::NotExercised).any(must_be_exercised) || is_lock_untested || is_nothing_claimed;
     if is_open || is_undecided || is_vacuous { Verdict::Inconclusive } else { Verdict::Holds }
 }
 

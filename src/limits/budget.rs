@@ -169,18 +169,25 @@ impl Budget {
     }
 
     pub fn out_of_memory(&self) -> Stop {
-        Stop::Memory(self.meter.memory_limit)
+        let (within_limit, within_address_space) = self.room_left(&machine::footprint());
+        let Meter { memory_limit, address_space, .. } = *self.meter;
+        Stop::Memory(if within_address_space < within_limit { address_space } else { memory_limit })
     }
 
     /// The bytes that the process can still allocate.
     pub fn measure_room(&self) -> u64 {
-        let (meter, footprint) = (&self.meter, machine::footprint());
-        // Past the address space an allocation aborts the process, so only half of it counts.
-        let unmapped = meter.address_space.saturating_sub(footprint.mapped);
-        let room = meter.memory_limit.saturating_sub(footprint.resident).min(unmapped / 2);
-        meter.resident.store(footprint.resident, Relaxed);
-        meter.room.store(room, Relaxed);
+        let footprint = machine::footprint();
+        let (within_limit, within_address_space) = self.room_left(&footprint);
+        let room = within_limit.min(within_address_space);
+        self.meter.resident.store(footprint.resident, Relaxed);
+        self.meter.room.store(room, Relaxed);
         room
+    }
+
+    /// Past the address space an allocation aborts the process, so only half of what is left counts.
+    fn room_left(&self, footprint: &machine::Footprint) -> (u64, u64) {
+        let unmapped = self.meter.address_space.saturating_sub(footprint.mapped);
+        (self.meter.memory_limit.saturating_sub(footprint.resident), unmapped / 2)
     }
 
     pub fn report(&self, stage: &'static str, states: u64, depth: u32) {

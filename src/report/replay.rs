@@ -12,7 +12,10 @@ pub fn replayed(trace: &Trace, replay: &Replay) -> String {
             .differs_at
             .filter(|_| replay.differs_at != replay.stops_at)
             .map(|number| format!("{} now has another effect.", step(number))),
-        replay.stops_at.map(|number| format!("{} is no longer possible.", step(number))),
+        replay
+            .stops_at
+            .filter(|_| replay.model_error.is_none())
+            .map(|number| format!("{} is no longer possible.", step(number))),
         replay.differs_at.is_none().then(|| format!("The run is the same in its {steps}.")),
         Some(match (replay.still_happens, &replay.model_error) {
             (_, Some(error)) => {

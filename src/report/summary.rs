@@ -96,6 +96,7 @@ pub fn headline(report: &Report) -> String {
             .map(|(name, _)| name)
             .join(", ")
     };
+    let exclusion = "mutual-exclusion";
     match (report.verdict, &report.stopped, with(Status::Undecided)) {
         (Verdict::Holds, ..) => "holds in this scope".to_owned(),
         (Verdict::Violated, ..) => format!("violated: {}", with(Status::Violated)),
@@ -108,6 +109,13 @@ pub fn headline(report: &Report) -> String {
                 "inconclusive: no {} ever happens",
                 report.faults_not_exercised.keys().join(" or ")
             )
+        }
+        _ if report
+            .properties
+            .get(exclusion)
+            .is_some_and(|it| it.status == Status::NotExercised) =>
+        {
+            format!("inconclusive: {exclusion} not exercised")
         }
         _ if !with(Status::NotExercised).is_empty() => {
             format!("inconclusive: {} not exercised", with(Status::NotExercised))

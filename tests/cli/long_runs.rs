@@ -53,7 +53,7 @@ fn an_interrupted_search_removes_what_it_spilled() {
     let running = sandbox.start(&tight(ENDLESS));
     wait_until(|| !sandbox.files("spill").is_empty());
     running.signal(Signal::INT);
-    running.end().assert_stopped("interrupted");
+    running.end().assert_interrupted();
     assert!(sandbox.files("spill").is_empty());
 }
 
@@ -142,7 +142,7 @@ fn a_checkpoint_of_another_check_is_refused() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.check("raymond --rounds 1 --checkpoint saves").code, 0);
     for (check, cause) in [
-        ("ricart-agrawala --rounds 1", "its list of properties differs"),
+        ("raymond --rounds 1 --check deadlock-freedom", "its list of properties differs"),
         ("suzuki-kasami --rounds 1", "its model differs"),
         ("raymond --rounds 2", "its scope (`rounds`) differs"),
         ("raymond --rounds 1 --loss 1", "its scope (`loss`) differs"),

@@ -4,6 +4,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    sync::{Arc, Once, atomic::AtomicBool},
     thread,
     time::{Duration, Instant},
 };
@@ -138,6 +139,14 @@ pub struct Running {
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
+        // Tests that run in the background ignore Ctrl-C, and a child would inherit that. It does not
+        // inherit a handler.
+        static HEED_CTRL_C: Once = Once::new();
+        HEED_CTRL_C.call_once(|| {
+            let always = Arc::new(AtomicBool::new(true));
+            signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, always)
+                .unwrap();
+        });
         let folder = command.get_current_dir().unwrap().to_owned();
         Self { child: Some(command.spawn().unwrap()), folder }
     }
@@ -205,7 +214,18 @@ impl Output {
 
     #[track_caller]
     pub fn assert_stopped(&self, cause: &str) {
-        assert_eq!(self.code, 3, "{self:?}");
+        self.assert_ended(3, cause);
+    }
+
+    /// It has reported what it had covered, and then died of Ctrl-C.
+    #[track_caller]
+    pub fn assert_interrupted(&self) {
+        self.assert_ended(-signal_hook::consts::SIGINT, "it was interrupted");
+    }
+
+    #[track_caller]
+    fn assert_ended(&self, code: i32, cause: &str) {
+        assert_eq!(self.code, code, "{self:?}");
         assert_eq!(self.report["verdict"], "inconclusive", "{self:?}");
         assert!(self.report["stopped"].as_str().unwrap().contains(cause), "{self:?}");
     }

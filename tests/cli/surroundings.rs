@@ -117,7 +117,7 @@ fn ctrl_c_ends_with_what_was_covered() {
     wait_until(|| running.status("Threads:") > Some(1));
     running.signal(Signal::INT);
     let output = running.end();
-    output.assert_stopped("it was interrupted");
+    output.assert_interrupted();
     assert!(!output.out.contains("holds"), "{output:?}");
 }
 

@@ -92,7 +92,11 @@ fn agrees_on_the_search(report: &Report, options: &Options, truth: &Truth) -> Te
     let concerns_waits = [BOUNDED_WAIT, STARVATION_FREEDOM, REQUEST_ORDER]
         .iter()
         .any(|name| truth.properties.contains_key(*name));
-    if options.search == Search::Dfs && !concerns_waits {
+    let availability = truth.properties.get(AVAILABILITY).map(|fact| fact.status);
+    if options.search == Search::Dfs
+        && !concerns_waits
+        && availability.is_none_or(|it| it == Status::NotExercised)
+    {
         prop_assert_eq!(report.depth, None);
     }
     if options.search == Search::Random {
@@ -105,6 +109,7 @@ fn agrees_on_the_search(report: &Report, options: &Options, truth: &Truth) -> Te
         let limit = options.limits.states.unwrap_or(u64::MAX);
         prop_assert!(report.states <= limit, "{} states are past the limit", report.states);
         prop_assert_eq!(report.cut, truth.cut, "cut");
+        prop_assert_eq!(&report.faults_not_exercised.keys().collect_vec(), &truth.idle_faults);
         prop_assert!(report.depth.is_some() || options.search == Search::Dfs);
         if report.reduced.is_empty() {
             prop_assert_eq!(

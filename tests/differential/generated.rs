@@ -32,23 +32,23 @@ fn every_search_agrees_with_the_oracle_on_generated_models() {
         failure_persistence: None,
         ..ProptestConfig::default()
     });
-    let tally = RefCell::new(Tally::default());
+    let census = RefCell::new(Census::default());
     let family = prop_oneof![2 => Just(Family::Random), 2 => Just(Family::Commuting), 1 => Just(Family::Mutant)];
     let outcome = runner.run(&(family.no_shrink(), vec(any::<u8>(), TAPE)), |(family, tape)| {
-        try_one(family, &mut Dice::new(&tape), &mut tally.borrow_mut())
+        try_one(family, &mut Dice::new(&tape), &mut census.borrow_mut())
     });
     if let Err(TestError::Fail(reason, _) | TestError::Abort(reason)) = outcome {
         panic!("{reason}");
     }
-    let tally = tally.into_inner();
-    println!("{tally}");
+    let census = census.into_inner();
+    println!("{census}");
     if models >= QUICK_MODELS {
-        tally.assert_variety();
+        census.assert_variety();
     }
 }
 
-fn try_one(family: Family, dice: &mut Dice, tally: &mut Tally) -> TestCaseResult {
-    let counts = tally.families.entry(family).or_default();
+fn try_one(family: Family, dice: &mut Dice, census: &mut Census) -> TestCaseResult {
+    let counts = census.families.entry(family).or_default();
     let Some(case) = generate::case(family, dice) else {
         counts.skipped += 1;
         return Err(TestCaseError::reject("ill-typed or too big"));
@@ -76,13 +76,15 @@ fn try_one(family: Family, dice: &mut Dice, tally: &mut Tally) -> TestCaseResult
         referee.run(&options, &truth)?;
     }
 
+    census.try_locks += u64::from(truth.is_try_lock);
+    census.idle_faults += u64::from(!truth.idle_faults.is_empty());
     counts.models += 1;
     counts.states += truth.states;
     counts.reduced += u64::from(!reduced.reduced.is_empty());
     counts.smaller += u64::from(reduced.states < exact.states);
     for fact in truth.properties.values() {
         let column = STATUSES.iter().position(|status| *status == fact.status).expect("listed");
-        tally.statuses.entry(fact.kind).or_default()[column] += 1;
+        census.statuses.entry(fact.kind).or_default()[column] += 1;
     }
     Ok(())
 }
@@ -98,14 +100,17 @@ fn any_run(case: &Case, dice: &mut Dice) -> (Options, Truth) {
         Search::Random => Some(200),
         _ => dice.percent(20).then(|| 1 + truth.states * dice.below(120) as u64 / 100),
     };
+    let is_exhaustive = search != Search::Random;
     let options = Options {
         check,
         search,
         seed: (search == Search::Random).then(|| dice.below(256) as u64),
         threads: Some(dice.pick(&[1, 1, 1, 2, 3, 4])),
         keep_going: dice.percent(40),
-        no_reduce: dice.percent(25),
-        all_overtakes: truth.properties.contains_key(BOUNDED_WAIT) && dice.percent(30),
+        no_reduce: is_exhaustive && dice.percent(25),
+        all_overtakes: is_exhaustive
+            && truth.properties.contains_key(BOUNDED_WAIT)
+            && dice.percent(30),
         limits: Limits { states, ..Limits::default() },
         ..case.scope.clone()
     };
@@ -117,10 +122,14 @@ const STATUSES: [Status; 4] =
 
 /// What the generator reached.
 #[derive(Default)]
-struct Tally {
+struct Census {
     families: BTreeMap<Family, Counts>,
     /// For each kind of property, how many models had each of [`STATUSES`].
     statuses: BTreeMap<&'static str, [u64; 4]>,
+    /// The models whose overtaking does not count, because their waiters withdraw and never poll.
+    try_locks: u64,
+    /// Those in which a kind of fault never strikes.
+    idle_faults: u64,
 }
 
 #[derive(Default)]
@@ -134,19 +143,20 @@ struct Counts {
     smaller: u64,
 }
 
-impl Tally {
+impl Census {
     fn assert_variety(&self) {
-        assert_eq!(self.statuses.len(), 8, "some kind of property never came up");
+        assert_eq!(self.statuses.len(), 9, "some kind of property never came up");
         for (kind, [held, violated, ..]) in &self.statuses {
             assert!(*held > 0 && *violated > 0, "{kind} always went one way");
         }
+        assert!(self.try_locks > 0 && self.idle_faults > 0, "a rule on empty passes never applied");
         let commuting = &self.families[&Family::Commuting];
         assert!(commuting.smaller * 4 > commuting.models, "the reduction seldom applied");
         assert!(self.families[&Family::Mutant].models > 0, "every mutant was skipped");
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Census {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "\nfamily        models   skipped    states   reduced   smaller")?;
         for (family, Counts { models, skipped, states, reduced, smaller }) in &self.families {
@@ -160,6 +170,10 @@ impl fmt::Display for Tally {
         for (kind, [held, violated, undecided, unexercised]) in &self.statuses {
             writeln!(f, "{kind:18}{held:14}{violated:14}{undecided:14}{unexercised:14}")?;
         }
-        Ok(())
+        writeln!(
+            f,
+            "\n{} try-locks, {} with a fault that never strikes",
+            self.try_locks, self.idle_faults
+        )
     }
 }

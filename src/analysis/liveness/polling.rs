@@ -1,8 +1,8 @@
 //! Tells a try-lock, whose waiters are answered and then give up, from a lock whose waiters poll.
 //!
 //! A node polls if it can take steps without end in one wait, which is to say on a cycle. One kind
-//! of cycle does not count: one that has new requests *and* leaves some message undelivered. There
-//! the node only serves others while the network delays its own request, as any server does.
+//! of cycle does not count: one that has new requests *and* puts off a delivery or an entry for
+//! ever. There the node only serves others while its own request is delayed, as any server does.
 
 use super::fairness;
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum CycleKind {
     WithoutRequests,
-    FairToDeliveries,
+    FairToWaiters,
 }
 
 /// The graph must be unreduced.
@@ -25,7 +25,7 @@ pub fn some_waiter_polls(graph: &Graph, budget: &Budget) -> Result<bool, Stop> {
     budget.report("looking for polling", graph.len() as u64, 0);
     let mut marks = Marks::default();
     for waiter in 0..graph.system().nodes() {
-        for kind in [CycleKind::WithoutRequests, CycleKind::FairToDeliveries] {
+        for kind in [CycleKind::WithoutRequests, CycleKind::FairToWaiters] {
             let mut pass =
                 PollingPass { reader: graph.reader(), budget, waiter, kind, polls: false };
             find_components(&mut pass, graph.len(), &mut marks, budget)?;
@@ -81,9 +81,9 @@ impl Visitor for PollingPass<'_> {
         marks: &Marks<StateId>,
     ) -> Result<Label, Stop> {
         if waiter_steps && !self.polls {
-            let is_delivery = |step: &Step<_>| matches!(step, Step::Deliver(_));
+            let is_owed = |step: &Step<_>| matches!(step, Step::Deliver(_) | Step::Enter);
             self.polls = self.kind == CycleKind::WithoutRequests
-                || fairness::is_fair(&mut self.reader, members, marks, is_delivery, self.budget)?;
+                || fairness::is_fair(&mut self.reader, members, marks, is_owed, self.budget)?;
         }
         Ok(Label(0))
     }

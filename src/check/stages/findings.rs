@@ -68,13 +68,15 @@ impl Coverage {
         tables: &Tables,
         was_stopped: bool,
     ) -> Self {
+        // A few levels show no trend, however many values their choices have.
+        let may_grow = was_stopped && outcome.counts.depth.is_none_or(|depth| depth > 3);
         Self {
             complete: outcome.termination == Some(Termination::Exhausted),
             counts: outcome.counts,
             reduced_kinds: outcome.reduced_kinds.clone(),
             observations: outcome.observations.clone(),
             activity: Activity::of(tables),
-            growth: if was_stopped { what_grows(&context.system, tables) } else { None },
+            growth: if may_grow { what_grows(&context.system, tables) } else { None },
         }
     }
 

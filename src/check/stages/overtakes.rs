@@ -53,7 +53,10 @@ pub fn settle(context: &Context, reduction: &Reduction, known: &Findings) -> Fin
             }
             searched?;
         }
-        let rounds_keep_the_bound = matches!(setup.scope.rounds, Rounds::Finite(rounds) if Amount::Exactly(rounds) <= bound);
+        let rounds_keep_the_bound = match setup.scope.rounds {
+            Rounds::Finite(rounds) => rounds <= setup.scope.max_wait,
+            Rounds::Forever => false,
+        };
         if setup.options.all_overtakes || from_quiet == Amount::Exactly(0) && !rounds_keep_the_bound
         {
             count(found, context, Counting::All, reduction)?;

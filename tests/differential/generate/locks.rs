@@ -5,7 +5,16 @@
 use super::grammar::Grammar;
 
 pub const LOCKS: &Grammar = &[
-    ("LOCK", &[OPEN, ALONE, RING, SERVER, SERVER, POLLING, ASK_ALL]),
+    ("LOCK", &[OPEN, ALONE, RING, SERVER, SERVER, POLLING, ASK_ALL, TRY_LOCK]),
+    ("REFUSED", &["withdraw", "withdraw", "withdraw", "send Try to node(0)", "refused = true"]),
+    ("UNLOCK", &["busy = false", "busy = false", "busy = false", "", "busy = j == self"]),
+    (
+        "AFTER_REFUSAL",
+        &[
+            "action quit when refused and waiting { refused = false; withdraw }",
+            "$50?OPTIONAL action retry when refused { refused = false; send Try to node(0) }",
+        ],
+    ),
     ("NEXT", &["line[0]", "line[0]", "line[len(line) - 1]", "min(line)"]),
     ("PHASE", &["idle", "waiting", "critical", "not idle", "not critical"]),
     ("NODE", &["node(0)", "node(len(nodes) - 1)"]),
@@ -90,4 +99,21 @@ on request { send Ask to others; $REQUEST }
 enter when agreed == others $ALSO
 on enter { $ENTER }
 on exit { agreed = {}; $EXIT }
+";
+
+const TRY_LOCK: &str = "
+message Try
+$50?RELIABLE message Answer(won: bool)
+message Done
+$30?DURABLE var busy: bool = false
+var granted: bool = false
+var refused: bool = false
+on Try from j { send Answer(not busy) to j; busy = true }
+on Answer(won) { if won { granted = true } else if waiting { $REFUSED } }
+on Done from j { $UNLOCK }
+$AFTER_REFUSAL
+on request { send Try to node(0); $30?REQUEST }
+enter when granted $ALSO
+on enter { $ENTER }
+on exit { granted = false; send Done to node(0); $30?EXIT }
 ";

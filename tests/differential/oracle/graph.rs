@@ -21,8 +21,8 @@ pub struct Vertex {
     /// One for each way that a step goes, even if two lead to the same state.
     pub edges: Vec<(Step, usize)>,
     pub failing: Vec<Step>,
-    pub guard_fails: bool,
-    pub cut: bool,
+    pub failing_guards: Vec<Step>,
+    pub cut: Vec<Step>,
     /// `None` where one fails.
     pub claims: Vec<Option<bool>>,
 }
@@ -54,13 +54,13 @@ impl Graph {
                     Ok(false) => continue,
                     Ok(true) => system.outcomes(&state, &step),
                     Err(_) => {
-                        vertex.guard_fails = true;
+                        vertex.failing_guards.push(step.clone());
                         Vec::new()
                     }
                 };
                 for outcome in outcomes {
                     match outcome {
-                        Outcome::Cut => vertex.cut = true,
+                        Outcome::Cut => vertex.cut.push(step.clone()),
                         Outcome::Fails => vertex.failing.push(step.clone()),
                         Outcome::Next(next) => {
                             vertex.edges.push((step.clone(), states.insert_full(next).0));
@@ -82,6 +82,13 @@ impl Graph {
         0..self.system.first.nodes.len()
     }
 
+    /// Each with the state that it leaves and the state that it leads to.
+    pub(super) fn edges(&self) -> impl DoubleEndedIterator<Item = (usize, &Step, usize)> {
+        self.vertices.iter().enumerate().flat_map(|(state, vertex)| {
+            vertex.edges.iter().map(move |(step, next)| (state, step, *next))
+        })
+    }
+
     pub(super) fn phase(&self, state: usize, node: Node) -> Phase {
         self.states[state].nodes[node].phase
     }
@@ -100,14 +107,15 @@ impl Graph {
 
     pub(super) fn is_deadlock(&self, state: usize) -> bool {
         let possible = &self.vertices[state].possible;
-        self.someone_waits(state) && !possible.iter().any(|step| self.system.is_obliged(step))
+        let is_busy = |node| matches!(self.phase(state, node), Phase::Waiting | Phase::Critical);
+        self.nodes().any(is_busy) && !possible.iter().any(|step| self.system.is_obliged(step))
     }
 
     /// Whether a guard fails in the state, or a claim that is checked.
     pub(super) fn is_broken(&self, state: usize, is_checked: impl Fn(&str) -> bool) -> bool {
         let vertex = &self.vertices[state];
         let mut claims = self.system.outline.claims.iter().zip(&vertex.claims);
-        vertex.guard_fails
+        !vertex.failing_guards.is_empty()
             || claims.any(|(claim, value)| value.is_none() && is_checked(&claim.name))
     }
 

@@ -8,6 +8,7 @@ mod replay;
 mod system;
 mod truth;
 mod waits;
+mod withdrawal;
 
 use dmx_check::{Model, Options};
 

@@ -29,10 +29,8 @@ impl Graph {
                 let confirmed = fails && is_last && trace.property == MODEL_ERROR;
                 return confirmed.then_some(()).ok_or(format!("step {number} does not fail"));
             }
-            let (step, next) = (vertex.edges.iter())
-                .find(|(step, next)| {
-                    self.is_named(step, told) && self.has_effect(state, *next, told)
-                })
+            let (step, next) = self
+                .edge(state, told)
                 .ok_or(format!("step {number} is no step of the oracle's"))?;
             states.push(*next);
             taken.push(step);
@@ -52,6 +50,11 @@ impl Graph {
         match trace.property.as_str() {
             MUTUAL_EXCLUSION => self.two_are_critical(last),
             DEADLOCK_FREEDOM => self.is_deadlock(last),
+            AVAILABILITY => {
+                let node = trace.diagnosis.nodes[0];
+                self.is_locked_out(node)[last]
+                    && self.is_refusal(last, node, &trace.diagnosis.refusal)
+            }
             MODEL_ERROR => self.is_broken(last, |_| true),
             BOUNDED_WAIT => is_objected_to(WatchKind::BoundedWait),
             REQUEST_ORDER => is_objected_to(WatchKind::RequestOrder),
@@ -64,6 +67,22 @@ impl Graph {
             invariant => (self.system.outline.claims.iter().zip(&self.vertices[last].claims))
                 .any(|(claim, value)| claim.name == invariant && *value == Some(false)),
         }
+    }
+
+    fn edge(&self, state: usize, told: &trace::Step) -> Option<&(Step, usize)> {
+        let mut edges = self.vertices[state].edges.iter();
+        edges.find(|(step, next)| self.is_named(step, told) && self.has_effect(state, *next, told))
+    }
+
+    /// Whether these steps, if there are any, take a node from its request back to being idle.
+    fn is_refusal(&self, start: usize, node: Node, steps: &[trace::Step]) -> bool {
+        let take = |state, told| {
+            let edge = self.edge(state, told).filter(|(step, _)| self.is_request_or_obliged(step));
+            edge.map(|&(_, next)| next)
+        };
+        steps.first().is_none_or(|first| (first.node, first.event) == (node, Event::Request))
+            && (steps.iter().try_fold(start, take))
+                .is_some_and(|end| self.phase(end, node) == Phase::Idle)
     }
 
     fn is_named(&self, step: &Step, told: &trace::Step) -> bool {

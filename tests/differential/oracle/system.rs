@@ -95,8 +95,9 @@ pub struct System {
     pub max_wait: u32,
     pub first: State,
     pub network: Network,
+    pub mentions_withdraw: bool,
+    pub options: Options,
     topology: Topology,
-    options: Options,
 }
 
 impl System {
@@ -113,7 +114,9 @@ impl System {
             Some(Rc::new(Local { variables, phase: Phase::Idle, requests: 0 }))
         };
         let nodes = (0..nodes).map(local).collect::<Option<_>>()?;
+        let mut code = model.text().lines().filter_map(|line| line.split('#').next());
         Some(Self {
+            mentions_withdraw: code.any(|line| line.contains("withdraw")),
             rounds: options.rounds.unwrap_or(outline.rounds),
             max_wait: options.max_wait.unwrap_or(outline.max_wait),
             network: options.network.unwrap_or(outline.network),
@@ -138,6 +141,14 @@ impl System {
             Step::Action(_, action) => !self.outline.actions[*action].optional,
             _ => false,
         }
+    }
+
+    pub fn only_rounds_forbid_a_request(&self, state: &State) -> bool {
+        state.nodes.iter().enumerate().any(|(node, local)| {
+            local.phase == Phase::Idle
+                && self.rounds == Rounds::Finite(local.requests)
+                && self.guard(state, &Step::Request(node)) != Ok(false)
+        })
     }
 
     /// The steps that are possible if their guards hold.

@@ -84,7 +84,7 @@ impl Graph {
     pub(super) fn overtakes(&self, only_from_quiet: bool) -> u32 {
         let mut worst = 0;
         for waiter in self.nodes() {
-            let components = self.components(waiter);
+            let components = self.components(waiter, |_| true);
             for rival in self.nodes() {
                 // The most from each state on. It is known already for every later component.
                 let mut ahead: Vec<Option<u32>> = vec![None; self.states.len()];
@@ -112,19 +112,40 @@ impl Graph {
     ///
     /// More states and steps only make a loop fairer, so it is enough to try whole components.
     pub(super) fn nearest_fair_loop(&self) -> Option<usize> {
-        let is_fair = |component: &Vec<usize>| {
-            let edges = component.iter().flat_map(|&state| &self.vertices[state].edges);
-            let inner = edges.filter(|(_, next)| component.binary_search(next).is_ok());
-            self.is_fair_loop(component, &inner.map(|(step, _)| step).collect_vec())
-        };
-        let fair = self.nodes().flat_map(|waiter| self.components(waiter)).filter(is_fair);
-        fair.map(|component| self.vertices[component[0]].depth).min()
+        let loops = self.nodes().flat_map(|waiter| self.loops(waiter, |_| true));
+        let fair = loops.filter(|(states, steps)| self.is_fair_loop(states, steps));
+        fair.map(|(states, _)| self.vertices[states[0]].depth).min()
     }
 
-    /// Whether a loop through `states` takes every obliged step that is possible in all of them.
+    /// Each component of a wait over the steps that are `allowed`, with those steps within it.
+    pub(super) fn loops(
+        &self,
+        waiter: Node,
+        allowed: impl Fn(&Step) -> bool,
+    ) -> Vec<(Vec<usize>, Vec<&Step>)> {
+        let with_steps = |states: Vec<usize>| {
+            let edges = states.iter().flat_map(|&state| &self.vertices[state].edges);
+            let inner =
+                edges.filter(|(step, next)| allowed(step) && states.binary_search(next).is_ok());
+            let steps = inner.map(|(step, _)| step).collect();
+            (states, steps)
+        };
+        self.components(waiter, &allowed).into_iter().map(with_steps).collect()
+    }
+
     pub(super) fn is_fair_loop(&self, states: &[usize], taken: &[&Step]) -> bool {
+        self.is_fair_to(|step| self.system.is_obliged(step), states, taken)
+    }
+
+    /// Whether a loop through `states` takes every owed step that is possible in all of them.
+    pub(super) fn is_fair_to(
+        &self,
+        is_owed: impl Fn(&Step) -> bool,
+        states: &[usize],
+        taken: &[&Step],
+    ) -> bool {
         let is_neglected = |step: &Step| {
-            self.system.is_obliged(step)
+            is_owed(step)
                 && states.iter().all(|&state| self.vertices[state].possible.contains(step))
                 && !taken.contains(&step)
         };
@@ -142,10 +163,11 @@ impl Graph {
 
     /// The strongly connected components of the states in which `waiter` waits. Each is sorted, and
     /// comes after those that it leads to.
-    fn components(&self, waiter: Node) -> Vec<Vec<usize>> {
+    fn components(&self, waiter: Node, allowed: impl Fn(&Step) -> bool) -> Vec<Vec<usize>> {
         let mut graph = DiGraph::<(), (), usize>::default();
         let ids = self.states.iter().map(|_| graph.add_node(())).collect_vec();
-        for (state, _, next) in (0..ids.len()).flat_map(|state| self.wait_edges(state, waiter)) {
+        let edges = (0..ids.len()).flat_map(|state| self.wait_edges(state, waiter));
+        for (state, _, next) in edges.filter(|(_, step, _)| allowed(step)) {
             graph.add_edge(ids[state], ids[next], ());
         }
         let components = kosaraju_scc(&graph).into_iter();
