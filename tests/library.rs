@@ -128,11 +128,34 @@ fn a_violation_that_does_not_replay_is_an_error() {
 #[test]
 fn a_checkpoint_of_rust_code_is_tied_to_the_program_that_wrote_it() {
     let folder = tempfile::tempdir().unwrap();
-    let saving =
-        Options { checkpoint: Some(folder.path().into()), nodes: Some(1), ..Options::default() };
-    counting().with(saving).assert_holds();
-    let saved =
-        std::fs::read(folder.path().read_dir().unwrap().next().unwrap().unwrap().path()).unwrap();
-    let program = crc32fast::hash(&std::fs::read(std::env::current_exe().unwrap()).unwrap());
-    assert!(String::from_utf8_lossy(&saved).contains(&program.to_string()));
+    let path = Some(folder.path().to_owned());
+    let saving = Options { checkpoint: path.clone(), nodes: Some(2), ..Options::default() };
+    let states = counting().with(saving).run().unwrap().states;
+    let resume = || counting().with(Options { resume: path.clone(), ..Options::default() }).run();
+    assert_eq!(resume().unwrap().states, states);
+
+    // Another program's checkpoint differs in the last digit of that program's checksum.
+    let file = folder.path().read_dir().unwrap().next().unwrap().unwrap().path();
+    let mut saved = std::fs::read(&file).unwrap();
+    saved.truncate(saved.len() - 4);
+    let after = saved.windows(9).position(|bytes| bytes == br#","scope":"#).unwrap();
+    saved[after - 1] ^= 1;
+    saved.extend(crc32fast::hash(&saved).to_le_bytes());
+    std::fs::write(file, saved).unwrap();
+    assert!(resume().unwrap_err().to_string().ends_with("its program differs"));
+}
+
+#[test]
+fn an_option_that_a_replay_cannot_honour_is_refused() {
+    let maekawa = || Check::model(Model::built_in("maekawa").unwrap());
+    let trace = maekawa().assert_violates("deadlock-freedom");
+    for options in [
+        Options { nodes: Some(5), ..Options::default() },
+        Options { loss: 1, ..Options::default() },
+        Options { search: Search::Dfs, ..Options::default() },
+        Options { check: vec!["bounded-wait".to_owned()], ..Options::default() },
+    ] {
+        assert!(matches!(maekawa().with(options).replay(&trace), Err(Error::Options(_))));
+    }
+    assert!(maekawa().nodes(trace.scope.nodes).replay(&trace).unwrap().still_happens);
 }

@@ -35,7 +35,7 @@ use crate::{
     limits::{Budget, Limits, Observer, Progress, describe_io_error},
     property::Property,
     protocol::{Fields, Protocol, Rounds, View},
-    search::{Communicator, Resources},
+    search::{Communicator, Exchange, Resources},
 };
 
 /// Deep enough for a user's protocol, which may recurse.
@@ -155,7 +155,11 @@ impl<S: 'static, M: 'static> Check<S, M> {
         options.check_consistency(self.communicator.size() > 1)?;
         self.work(|budget| {
             let setup = &self.setup(options, budget)?;
-            let mut evidence = match setup.system(budget)? {
+            // If one process meets a limit before the search, all stop.
+            let system = setup.system(budget)?;
+            let ready = system.as_ref().map(drop).map_err(Clone::clone);
+            let ready = self.communicator.try_all_gather(Exchange::Start, ready);
+            let mut evidence = match ready.and(system) {
                 Ok(system) => {
                     let resources = Resources { budget, communicator: &self.communicator };
                     let context = Context { setup, system, resources };

@@ -34,6 +34,7 @@ pub enum Exchange {
     Snapshot = 19,
     #[cfg(feature = "cluster")]
     ExitCode = 20,
+    Start = 21,
 }
 
 /// One process's connection to a cluster.

@@ -8,6 +8,7 @@ mod file;
 mod lockout;
 mod matching;
 mod order;
+mod pump;
 mod record;
 mod recorder;
 mod replay;
@@ -19,6 +20,7 @@ pub use file::{
 };
 pub use replay::Replay;
 pub(crate) use {
+    pump::pump,
     record::{Recording, SpilledTrace, record},
     recorder::{name, show_message, show_node},
     replay::{ReplayError, follow, verify},

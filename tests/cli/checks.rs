@@ -85,7 +85,7 @@ fn counts_are_exact_on_one_to_sixteen_threads_while_keys_widen() {
 #[test]
 fn any_state_fits_from_one_node_to_sixty_four() {
     let sandbox = Sandbox::new();
-    assert_eq!(sandbox.json(0, "raymond --nodes 1")["states"], 3);
+    assert_eq!(sandbox.json(0, "raymond --nodes 1 --check deadlock-freedom")["states"], 3);
     // The baton is at one of 64 nodes with one of 300 counts, or between two: over 512 bits a state.
     for search in ["bfs", "dfs"] {
         let line = format!("relay.dmx --nodes 64 --no-reduce --check none_lost --search {search}");

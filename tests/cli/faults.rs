@@ -31,7 +31,13 @@ fn faults_strike_only_where_the_model_lets_them() {
         "sheltered.dmx",
         sheltered + "crash when idle and self != node(0)\nrestart when false\n",
     );
-    sandbox.json(0, "sheltered.dmx --loss 1 --duplicate 1 --crash 1 --restart 1");
+    sandbox.json(0, "sheltered.dmx --crash 1");
+    let result = sandbox.json(3, "sheltered.dmx --loss 1 --duplicate 1 --crash 1 --restart 1");
+    let reliable = "every message that can arrive is `reliable`";
+    assert_eq!(
+        result["faults_not_exercised"],
+        serde_json::json!({"loss": reliable, "duplicate": reliable, "restart": "`restart when` is never true"})
+    );
     for fault in ["loss", "duplicate", "crash", "restart"] {
         sandbox.json(1, &format!("central --{fault} 1"));
     }

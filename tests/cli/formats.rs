@@ -210,7 +210,7 @@ fn itf_carries_every_kind_of_value() {
     #[derive(Debug, PartialEq, Deserialize)]
     struct Variables {
         big: i64,
-        nobody: String,
+        nobody: Vec<i64>,
         pairs: Vec<Vec<i64>>,
         by_node: BTreeMap<i64, bool>,
         odd: BTreeMap<String, String>,
@@ -224,12 +224,26 @@ fn itf_carries_every_kind_of_value() {
     }
     let expected = Variables {
         big: i64::MIN,
-        nobody: "none".to_owned(),
+        nobody: Vec::new(),
         pairs: vec![vec![1, 2]],
         by_node: [(0, true)].into(),
         odd: [("#bigint".to_owned(), HOSTILE.to_owned())].into(),
     };
     assert_eq!(read_itf::<Variables>(&trace).states[0].value.nodes[&0].variables, expected);
+}
+
+#[test]
+fn a_variable_keeps_one_declared_type_in_itf() {
+    let text = "nodes 1\nvar last: node? = none\nvar seen: list<int> = []\nenter when true\n\
+                on request { last = self }\ninvariant unset: node(0).last == none";
+    let trace = Check::model(Model::parse("m", "m.dmx", text).unwrap()).assert_violates("unset");
+    let read: serde_json::Value = serde_json::from_str(&report::itf(&trace)).unwrap();
+    assert_eq!(
+        read["#meta"]["varTypes"]["nodes"],
+        "(Int -> [phase: Str, variables: [last: Seq(Int), seen: Seq(Int)]])"
+    );
+    let last = |state: usize| &read["states"][state]["nodes"]["#map"][0][1]["variables"]["last"];
+    assert_eq!([last(0), last(1)], [&json!([]), &json!([{ "#bigint": "0" }])]);
 }
 
 #[test]

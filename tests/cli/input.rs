@@ -86,3 +86,19 @@ fn quorums_that_do_not_meet_are_checked_and_named() {
             && ran.out.contains("nodes 0 and 2 have no member in common")
     );
 }
+
+#[test]
+fn a_warning_is_shown_with_the_verdict_and_in_the_json() {
+    let sandbox = Sandbox::with("m.dmx", crate::sandbox::model_text("central") + "on Release {}");
+    let line = sandbox.read("m.dmx").lines().count();
+    let warning = format!("Warning, line {line}: this `on Release` never runs");
+    assert!(sandbox.run("m.dmx").out.lines().nth_back(1).unwrap().starts_with(&warning));
+    assert_eq!(sandbox.json(0, "m.dmx")["warnings"][0]["line"], line);
+}
+
+#[test]
+fn an_option_that_would_change_nothing_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.refuses("central --search random --no-reduce", "--no-reduce");
+    sandbox.refuses("central --search random --all-overtakes", "--all-overtakes");
+}

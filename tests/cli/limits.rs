@@ -14,7 +14,7 @@ fn a_limit_is_inconclusive_and_names_what_grows() {
     let advice = sandbox.json(3, "flood.dmx --no-reduce --max-states 500")["advice"].to_string();
     assert!(
         advice.contains("channel from node 0 to node 1 keeps growing")
-            && advice.contains("`bound`"),
+            && !advice.contains("`bound`"),
         "{advice}"
     );
     let finite = sandbox.json(3, "lamport --nodes 4 --no-reduce --max-states 3000000");
@@ -87,4 +87,41 @@ fn a_reduced_search_does_not_pass_if_its_proof_is_stopped() {
         assert_eq!(result["stopped"], "the time limit was reached");
         assert_eq!(status(&result, "mutual-exclusion"), "undecided");
     }
+}
+
+#[test]
+fn overtaking_that_was_seen_is_reported_with_a_trace_whatever_limit_comes_next() {
+    let sandbox = Sandbox::new();
+    for line in [
+        // The search for a shortest way past this bound needs millions of states.
+        "--nodes 4 --max-wait 1000 --check bounded-wait --max-states 100000",
+        // The main search is far from its end, and has no monitors.
+        "--nodes 9 --max-states 1000000",
+    ] {
+        let result = sandbox.json(1, &format!("newest-first.dmx {line}"));
+        sandbox.write("trace.json", sandbox.trace(&result, "bounded-wait"));
+        sandbox.json(1, "replay trace.json");
+    }
+}
+
+#[test]
+fn a_violation_outlives_the_refutation_of_its_reduction_at_every_limit() {
+    let sandbox = Sandbox::copy_of("tests/models");
+    let codes = (1..12).map(|most| {
+        sandbox.check(&format!("two-delayed.dmx --check deadlock-freedom --max-states {most}")).code
+    });
+    // The reduced search sees it among six states, and is then refuted. An unreduced one needs more
+    // than any of these limits.
+    assert_eq!(Vec::from_iter(codes), [3, 3, 3, 3, 3, 1, 1, 1, 1, 1, 1]);
+}
+
+#[test]
+fn the_time_limit_ends_every_phase_and_command() {
+    let sandbox = Sandbox::new();
+    let starting = sandbox.check("slow-start.dmx --nodes 64 --max-time 100ms");
+    starting.assert_stopped("the time limit");
+    assert_eq!(starting.report["states"], 0);
+    // The first model uses up the time for the whole table.
+    let costs = sandbox.run("cost lamport central --nodes 5 --max-time 100ms");
+    costs.assert_error(3, "central has no figures");
 }

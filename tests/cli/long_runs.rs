@@ -1,6 +1,6 @@
 //! Spilling to disk and checkpoints give the answers of an unbroken run in memory.
 
-use std::{fs, sync::LazyLock, thread, time::Duration};
+use std::{fs, path::PathBuf, sync::LazyLock, thread, time::Duration};
 
 use rustix::process::Signal;
 
@@ -137,49 +137,37 @@ fn a_run_that_met_a_limit_resumes_to_the_same_answer() {
     }
 }
 
-#[test]
-fn a_checkpoint_of_another_check_is_refused() {
-    let sandbox = Sandbox::new();
-    assert_eq!(sandbox.check("raymond --rounds 1 --checkpoint saves").code, 0);
-    for (check, cause) in [
-        ("raymond --rounds 1 --check deadlock-freedom", "its list of properties differs"),
-        ("suzuki-kasami --rounds 1", "its model differs"),
-        ("raymond --rounds 2", "its scope (`rounds`) differs"),
-        ("raymond --rounds 1 --loss 1", "its scope (`loss`) differs"),
-        ("raymond --rounds 1 --no-reduce", "its `--no-reduce` differs"),
-    ] {
-        sandbox.check(&format!("{check} --resume saves")).assert_error(2, cause);
-    }
-    sandbox.check("raymond --checkpoint saves").assert_error(2, "holds a checkpoint already");
-}
-
-#[test]
-fn a_damaged_or_missing_checkpoint_is_refused() {
-    let sandbox = Sandbox::new();
-    sandbox.check("raymond --checkpoint saves");
-    let [file] = &sandbox.files("saves")[..] else { panic!("only the last save is kept") };
-    let (whole, resume) = (fs::read(file).unwrap(), || sandbox.check("raymond --resume saves"));
-    for place in [0, 3, 22, whole.len() / 2, whole.len() - 1] {
-        let mut flipped = whole.clone();
-        flipped[place] ^= 1;
-        for damaged in [&flipped[..], &whole[..place]] {
-            fs::write(file, damaged).unwrap();
-            resume().assert_error(2, "the checkpoint is damaged");
-        }
-    }
-    let mut later = whole[..whole.len() - 4].to_vec();
-    later["dmx-check checkpoint\n".len()] = 9;
-    later.extend(crc32fast::hash(&later).to_le_bytes());
-    fs::write(file, later).unwrap();
-    resume().assert_error(2, "has format 9");
-    fs::remove_file(file).unwrap();
-    resume().assert_error(2, "there is no checkpoint in it");
-}
-
 #[cfg(not(feature = "cluster"))]
 #[test]
 fn a_build_without_the_cluster_says_how_to_get_it() {
     for options in ["--processes 2", "--hosts hosts --process 0"] {
         Sandbox::new().check(&format!("raymond {options}")).assert_error(2, "--features cluster");
     }
+}
+
+#[test]
+fn a_later_run_clears_the_spill_folder_of_a_killed_one_and_no_other() {
+    let sandbox = Sandbox::new();
+    let spilling = |count| {
+        let running = sandbox.start(&tight(ENDLESS));
+        let is_locked = |folder: &PathBuf| folder.join("lock").exists();
+        wait_until(|| sandbox.files("spill").into_iter().filter(is_locked).count() == count);
+        running
+    };
+    let (alive, killed) = (spilling(1), spilling(2));
+    killed.signal(Signal::KILL);
+    killed.end();
+    alive.signal(Signal::STOP);
+    sandbox.write("spill/mine/notes", "");
+    assert_eq!(sandbox.check(&tight(LARGE)).code, 1);
+    assert_eq!(sandbox.files("spill").len(), 2);
+    assert!(sandbox.path("spill/mine/notes").exists());
+}
+
+#[test]
+fn an_empty_tmpdir_still_lets_states_spill() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(&format!("{LARGE} {} --json", *TIGHT));
+    let ended = Running::start(command.env("TMPDIR", "")).end();
+    assert!(ended.report["stopped"].is_null() && ended.report["spilled"] != 0, "{ended:?}");
 }

@@ -1,18 +1,25 @@
 //! The product as it is used: through its command line.
 
+mod availability;
 mod catalogue;
 mod checks;
 #[cfg(all(unix, feature = "cluster"))]
 mod cluster;
+mod empty_passes;
 mod faults;
 mod formats;
 mod input;
 mod limits;
 #[cfg(unix)]
 mod long_runs;
+mod names;
 mod reach;
 mod replay;
+#[cfg(unix)]
+mod resume;
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod signals;
 mod stored;
 mod suites;
 #[cfg(target_os = "linux")]

@@ -76,3 +76,41 @@ fn an_edited_or_truncated_trace_is_never_confirmed() {
     sandbox.write("half.json", &text[..text.len() / 2]);
     sandbox.refuses("replay half.json", "not a valid trace");
 }
+
+#[test]
+fn a_trace_that_names_what_the_model_lacks_does_not_apply() {
+    let sandbox = saved("lease", "mutual-exclusion");
+    let lease = model_text("lease");
+    sandbox.write("action.dmx", lease.replace("action timeout", "action expire"));
+    sandbox.write("message.dmx", lease.replace("Grant", "Give"));
+    sandbox.write("cut.dmx", lease + "bound not critical");
+    for (model, cause) in [
+        ("action.dmx", "no action `timeout`"),
+        ("token-ring", "no action `timeout`"),
+        ("message.dmx", "`Grant`"),
+        ("cut.dmx", "bound"),
+    ] {
+        let ran = sandbox.run(&format!("replay trace.json --model {model}"));
+        ran.assert_error(2, cause);
+        ran.assert_error(2, "Run a check");
+    }
+}
+
+#[test]
+fn a_model_error_on_the_way_is_no_fix() {
+    let sandbox = saved("lease", "mutual-exclusion");
+    sandbox
+        .write("m.dmx", model_text("lease").replace("on request {", "on request { assert false;"));
+    let replay = sandbox.json(1, "replay trace.json --model m.dmx");
+    assert!(replay["model_error"].as_str().unwrap().contains("step 1 fails"), "{replay}");
+}
+
+#[test]
+fn a_starvation_whose_loop_now_takes_several_laps_still_happens() {
+    let sandbox = saved("newest-first.dmx", "starvation-freedom");
+    for laps in [2, 6] {
+        let counting = format!("var served: int = 0\non exit {{ served = (served + 1) % {laps};");
+        sandbox.write("m.dmx", sandbox.read("newest-first.dmx").replace("on exit {", &counting));
+        sandbox.json(1, "replay trace.json --model m.dmx");
+    }
+}

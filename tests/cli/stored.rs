@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{ROOT, Running, Sandbox};
 
 #[test]
 fn a_trace_of_format_1_replays() {
@@ -26,6 +26,21 @@ fn checkpoints_of_format_1_resume() {
         for field in ["states", "transitions", "depth", "properties"] {
             assert_eq!(resumed[field], unbroken[field], "{folder}");
         }
+    }
+}
+
+#[test]
+fn checkpoints_of_format_2_resume() {
+    let sandbox = Sandbox::copy_of("tests/data/format-2");
+    for (folder, line) in [
+        ("reduced", "../format-1/lock.dmx --nodes 3 --rounds 2"),
+        ("wide", "../format-1/wide/dial.dmx --keep-going"),
+        ("faults", "../format-1/lock.dmx --nodes 3 --rounds 1 --loss 1 --crash 1 --keep-going"),
+    ] {
+        let (model, options) = line.split_once(' ').unwrap();
+        let model = std::path::Path::new(ROOT).join("tests/data/format-2").join(model);
+        let unbroken = Running::start(sandbox.command(options).arg(model).arg("--json")).end();
+        assert_eq!(sandbox.check(&format!("--resume {folder}")).answer(), unbroken.answer());
     }
 }
 

@@ -1,6 +1,8 @@
 //! Suites, and the JUnit XML that they write.
 
-use crate::sandbox::Sandbox;
+use itertools::Itertools;
+
+use crate::sandbox::{Sandbox, model_text};
 
 #[test]
 fn a_suite_runs_each_value_of_a_list_and_passes_on_known_violations() {
@@ -47,4 +49,56 @@ fn a_suite_with_a_mistake_is_refused_before_anything_runs() {
     ] {
         Sandbox::with("dmx-check.toml", suite).refuses("suite", cause);
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn junit_replaces_nothing_but_junit() {
+    let suite = "[[check]]\nmodel = 'newest-first.dmx'\nset = { oldest = true }";
+    let sandbox = Sandbox::with("dmx-check.toml", suite);
+    sandbox.write("notes.xml", "<notes/>");
+    std::os::unix::fs::symlink("dmx-check.toml", sandbox.path("link.xml")).unwrap();
+    for file in ["dmx-check.toml", "newest-first.dmx", "notes.xml", "link.xml"] {
+        let before = sandbox.read(file);
+        sandbox.refuses(&format!("suite --junit {file}"), "not JUnit XML");
+        assert_eq!(sandbox.read(file), before);
+    }
+    assert_eq!(sandbox.run("suite --junit out.xml").code, 0);
+    std::os::unix::fs::symlink("out.xml", sandbox.path("latest.xml")).unwrap();
+    assert_eq!(sandbox.run("suite --junit latest.xml").code, 0);
+    assert!(sandbox.path("latest.xml").is_symlink());
+}
+
+#[test]
+fn a_pass_shows_what_it_leaves_open() {
+    let sandbox = Sandbox::with("dmx-check.toml", "[[check]]\nmodel = 'm.dmx'\nrounds = 1");
+    sandbox.write(
+        "m.dmx",
+        model_text("central") + "bound len(queue) < 2\nunchecked starvation-freedom",
+    );
+    let ran = sandbox.run("suite --junit out.xml");
+    assert_eq!(ran.code, 0, "{ran:?}");
+    for shown in [ran.out, sandbox.read("out.xml")] {
+        assert!(shown.contains("bounded-wait is not exercised"), "{shown}");
+        assert!(shown.contains("A bound cut some runs short"), "{shown}");
+    }
+}
+
+#[test]
+fn junit_names_are_unique() {
+    let sandbox = Sandbox::with("dmx-check.toml", "[[check]]\nmodel = 'central'\n".repeat(3));
+    sandbox.run("suite --junit out.xml");
+    let xml = sandbox.read("out.xml");
+    let names = xml.split("<testcase name=\"").skip(1).map(|rest| rest.split('"').next());
+    assert_eq!(names.unique().count(), 3, "{xml}");
+}
+
+#[test]
+fn a_suite_that_is_refused_leaves_no_green_file() {
+    let sandbox = Sandbox::with("dmx-check.toml", "[[check]]\nmodel = 'central'");
+    sandbox.run("suite --junit out.xml");
+    assert!(!sandbox.read("out.xml").contains("<error"));
+    sandbox.write("dmx-check.toml", "[[check]]\nmodel = 'centre'");
+    sandbox.refuses("suite --junit out.xml", "centre");
+    assert!(sandbox.read("out.xml").contains("<error"));
 }

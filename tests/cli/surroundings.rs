@@ -1,6 +1,4 @@
-//! Too little memory, folders that cannot be written, readers that leave, and Ctrl-C.
-
-use rustix::process::Signal;
+//! Too little memory, folders that cannot be written, and readers that leave.
 
 use crate::sandbox::{Output, Running, Sandbox, wait_until};
 
@@ -110,25 +108,32 @@ fn a_closed_pipe_changes_nothing() {
 }
 
 #[test]
-fn ctrl_c_ends_with_what_was_covered() {
+fn a_violation_is_reported_with_its_trace_within_the_memory_limit() {
     let sandbox = Sandbox::new();
-    let running = sandbox.start("raymond --nodes 14 --threads 2");
-    // Its threads start after it has set itself to catch the signal.
-    wait_until(|| running.status("Threads:") > Some(1));
-    running.signal(Signal::INT);
-    let output = running.end();
-    output.assert_interrupted();
-    assert!(!output.out.contains("holds"), "{output:?}");
+    for (model, mebibytes, steps) in [("deep.dmx", 48, 20_000), ("large-trace.dmx", 64, 3000)] {
+        let (output, peak) =
+            measure(&sandbox, &format!("{model} --threads 2 --max-memory {mebibytes}MiB"));
+        assert!(
+            output.code == 1 && peak <= (mebibytes << 10) * 11 / 10,
+            "{model}: {output:?} at {peak} KiB"
+        );
+        let trace = dmx_check::trace::Trace::from_json(&sandbox.trace(&output.report, "small"));
+        assert_eq!(trace.unwrap().steps.len(), steps);
+    }
 }
 
 #[test]
-fn a_trace_that_does_not_fit_leaves_the_properties_about_waits_undecided() {
-    let text = "nodes 1\nrounds forever\nvar c: int = 0\nenter when false\naction spin when waiting {}\n\
-                action tick when waiting and c < 60000 { c += 1 }\ninvariant small: node(0).c < 60000";
-    let result = Sandbox::with("deep.dmx", text)
-        .json(3, "deep.dmx --keep-going --threads 2 --max-memory 96MiB");
-    assert_eq!(result["complete"], true);
-    for property in ["small", "starvation-freedom", "bounded-wait"] {
-        assert_eq!(result["properties"][property]["status"], "undecided");
-    }
+fn a_wide_choice_keeps_to_the_memory_limit() {
+    let (output, peak) =
+        measure(&Sandbox::new(), "wide-choice.dmx --nodes 64 --threads 2 --max-memory 50MiB");
+    output.assert_stopped("memory limit");
+    assert!(peak <= 55 << 10 && !output.out.contains("keeps growing"), "{output:?} at {peak} KiB");
+}
+
+#[test]
+fn a_full_disk_is_called_a_full_disk() {
+    let sandbox = Sandbox::new();
+    let full = std::fs::File::create("/dev/full").unwrap();
+    let ran = Running::start(sandbox.command("central").stdout(full)).end();
+    assert!(ran.code != 0 && ran.err.contains("the disk is full"), "{ran:?}");
 }

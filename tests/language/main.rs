@@ -8,6 +8,7 @@ mod protocol;
 mod random_texts;
 mod scope;
 mod statements;
+mod warnings;
 
 use dmx_check::{
     lang::{Instance, Message, Model, Value},

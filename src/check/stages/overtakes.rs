@@ -10,7 +10,11 @@ use crate::{
     protocol::Rounds,
     search::{SearchConfig, SearchOutcome},
     tables::Reduction,
+    trace,
 };
+
+/// A run with more overtakes than this nearly always repeats a state between two of them.
+const LOW_BOUND: u32 = 4;
 
 /// The worst cases that a check was asked for.
 pub fn countings(setup: &Setup) -> Vec<Counting> {
@@ -47,7 +51,8 @@ pub fn settle(context: &Context, reduction: &Reduction, known: &Findings) -> Fin
         let bound = Amount::Exactly(setup.scope.max_wait);
         let from_quiet = count(found, context, Counting::FromQuiet, reduction)?;
         if from_quiet > bound && !known.has_path(Property::BoundedWait) {
-            let searched = find_overtaking(found, context);
+            let searched = pump_overtaking(found, context, from_quiet)
+                .and_then(|()| find_overtaking(found, context));
             if let (Err(stop), false) = (&searched, found.has_path(Property::BoundedWait)) {
                 found.add_violation(context, Property::BoundedWait, Err(stop.clone()), false);
             }
@@ -110,6 +115,27 @@ fn count(
         cap *= 2;
     }
     Ok(found.overtakes[&counting])
+}
+
+/// A shortest way past a high bound takes long to find. If overtaking has no end, a way past a low
+/// bound has a loop that gives some way past any. That serves if a limit comes first.
+fn pump_overtaking(found: &mut Findings, context: &Context, worst: Amount) -> Result<(), Stop> {
+    let (setup, property) = (context.setup, Property::BoundedWait);
+    if worst != Amount::Unbounded || setup.scope.max_wait < 4 * LOW_BOUND {
+        return Ok(());
+    }
+    let mut config = SearchConfig { max_wait: LOW_BOUND, ..search_for(setup, property) };
+    config.monitors.cap = LOW_BOUND + 1;
+    let mut search = context.start(config)?;
+    search.run()?;
+    let mut outcome = search.outcome();
+    found.stored += outcome.stored;
+    let run = outcome.paths.remove(&property).expect("overtaking has no end").transitions?;
+    let check = setup.property_check(&context.system, property, context.resources.budget);
+    if let Some(pumped) = trace::pump(check, &run) {
+        found.add_violation(context, property, Ok(pumped.into()), false);
+    }
+    Ok(())
 }
 
 fn find_overtaking(found: &mut Findings, context: &Context) -> Result<(), Stop> {

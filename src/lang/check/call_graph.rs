@@ -37,11 +37,8 @@ impl<'a> CallGraph<'a> {
         }
         let order = toposort(&graph, None).map_err(|cycle| {
             let name = direct[&cycle.node_id()].name;
-            SourceError::new(
-                name.span,
-                format!("`{}` is defined in fingerprint of itself", name.text),
-            )
-            .help("nothing may recurse, directly or through others")
+            SourceError::new(name.span, format!("`{}` is defined in terms of itself", name.text))
+                .help("nothing may recurse, directly or through others")
         })?;
         let mut calls = Self { definitions: BTreeMap::new(), order: Vec::new() };
         for (key, definition) in order.iter().filter_map(|key| direct.remove_entry(key)) {
