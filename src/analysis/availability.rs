@@ -46,7 +46,7 @@ impl Future {
     }
 }
 
-/// The graph must be unreduced.
+/// On a reduced graph, only [`Availability::Holds`] can be relied on.
 pub fn check_availability(graph: &Graph, budget: &Budget) -> Result<Availability, Stop> {
     budget.report("checking availability", graph.len() as u64, 0);
     let mut pass = FuturePass {

@@ -64,7 +64,7 @@ fn a_fault_that_never_strikes_is_no_pass_and_says_why() {
         ("restart when false", "restart", "`restart when` is never true"),
     ] {
         let sandbox = Sandbox::with("m.dmx", model_text("central") + more);
-        let ran = sandbox.run(&format!("m.dmx --{fault} 1"));
+        let ran = sandbox.run(&format!("m.dmx --{fault} 1 --check mutual-exclusion"));
         assert!(ran.code == 3 && ran.out.contains(cause), "{ran:?}");
         assert!(ran.out.contains(&format!("inconclusive: no {fault} ever happens")), "{ran:?}");
     }

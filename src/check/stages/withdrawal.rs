@@ -30,6 +30,10 @@ pub fn examine(
         if !explored.is_reduced() && !explored.is_distributed() {
             return analyse(found, context, &explored, asks_about_polling);
         }
+        if !explored.is_distributed() && !asks_about_polling && is_available(context, &explored)? {
+            found.settled.insert(Property::Availability);
+            return Ok(());
+        }
         drop(explored);
         let alone = Resources { communicator: &Communicator::default(), ..context.resources };
         let config =
@@ -56,6 +60,14 @@ pub fn examine(
         );
     }
     found
+}
+
+/// A reduced graph can show that availability holds. If a node can request and never enter from some
+/// state, it also can once the silent deliveries have happened, and the reduced graph has that state.
+fn is_available(context: &Context, reduced: &ExploredStates) -> Result<bool, Stop> {
+    let budget = context.resources.budget;
+    let availability = analysis::check_availability(&Graph::new(reduced, budget)?, budget)?;
+    Ok(matches!(availability, Availability::Holds))
 }
 
 fn analyse(
