@@ -15,9 +15,9 @@ pub fn pump(check: PropertyCheck, run: &[Transition]) -> Option<Vec<Transition>>
         states.push(execution.state.clone());
     }
     let entry = run.last()?;
-    let mut spans = (0..states.len()).rev().tuple_combinations();
-    let (end, start) = spans
-        .find(|&(end, start)| states[start] == states[end] && run[start..end].contains(entry))?;
+    let mut spans = (0..states.len()).rev().array_combinations();
+    let [end, start] = spans
+        .find(|&[end, start]| states[start] == states[end] && run[start..end].contains(entry))?;
 
     let laps = std::iter::repeat_n(&run[start..end], check.max_wait as usize + 1);
     let (mut execution, mut pumped) = (Execution::new(check), Vec::new());
