@@ -22,11 +22,12 @@ mod spelling;
 pub mod protocol;
 
 pub mod lang;
-mod system;
 
 mod store;
 
 mod limits;
+
+mod system;
 
 mod tables;
 

@@ -7,7 +7,7 @@ use std::sync::{
 
 use dmx_check::{
     Check, Error, Limits, Model, Options, Protocol, Search, Status,
-    protocol::{Context, Data, Event, ModelError, Turn, View},
+    protocol::{Context, Data, Delivery, Event, ModelError, Turn, View},
 };
 use serde::{Deserialize, Serialize};
 
@@ -158,4 +158,71 @@ fn an_option_that_a_replay_cannot_honour_is_refused() {
         assert!(matches!(maekawa().with(options).replay(&trace), Err(Error::Options(_))));
     }
     assert!(maekawa().nodes(trace.scope.nodes).replay(&trace).unwrap().still_happens);
+}
+
+#[test]
+fn a_guard_that_refuses_what_is_always_accepted_is_a_model_error() {
+    struct Deaf;
+    impl Protocol for Deaf {
+        type State = ();
+        type Message = ();
+
+        fn initial(&self, _: &Context) -> Result<(), ModelError> {
+            Ok(())
+        }
+
+        fn guard(&self, _: &Context, (): &(), event: Event<&()>) -> Result<bool, ModelError> {
+            Ok(event == Event::Request)
+        }
+
+        fn handle(
+            &self,
+            turn: &mut Turn<()>,
+            (): &mut (),
+            _: Event<&()>,
+        ) -> Result<(), ModelError> {
+            turn.send(0, ());
+            Ok(())
+        }
+
+        fn delivery(&self, (): &()) -> Delivery {
+            Delivery { always_accepted: true, ..Delivery::default() }
+        }
+    }
+    let trace = Check::protocol("deaf", Deaf).assert_violates("model-error");
+    assert!(trace.diagnosis.summary.contains("`always_accepted`"), "{trace}");
+}
+
+/// Each of these is violated, but only a stage after the main search shows that.
+#[test]
+fn a_check_that_is_interrupted_in_any_stage_lets_no_broken_property_hold() {
+    for (model, broken) in [
+        ("newest-first", &["bounded-wait", "starvation-freedom"][..]),
+        ("try-lock", &["availability"]),
+    ] {
+        let file = format!("{}/tests/cli/models/{model}.dmx", env!("CARGO_MANIFEST_DIR"));
+        let mut undecided = 0;
+        for moment in 0.. {
+            let (limits, reports) = (Limits::default(), AtomicU8::new(0));
+            let interrupt = limits.interrupt.clone();
+            let check = Check::model(Model::load(&file).unwrap())
+                .with(Options { limits, threads: Some(1), ..Options::default() })
+                .on_progress(move |_| {
+                    interrupt.fetch_or(
+                        reports.fetch_add(1, Ordering::Relaxed) == moment,
+                        Ordering::Relaxed,
+                    );
+                });
+            let report = check.run().unwrap();
+            for property in broken {
+                let status = report.properties[*property].status;
+                assert!(matches!(status, Status::Violated | Status::Undecided), "{report}");
+                undecided += usize::from(report.complete && status == Status::Undecided);
+            }
+            if report.stopped.is_none() {
+                break;
+            }
+        }
+        assert!(undecided > 0, "{model} was never interrupted after its main search");
+    }
 }

@@ -37,7 +37,7 @@ impl Trial {
     }
 }
 
-/// Why `--rounds forever` would not decide starvation, if a trial shows that.
+/// Why `--rounds forever` would decide nothing more, if a trial shows that.
 pub fn obstacle_to_endless_rounds(system: &System, budget: &Budget) -> Option<String> {
     let endless = System { rounds: Rounds::Forever, ..system.clone() };
     let trial = Trial::run(&endless, &budget.overtime().lasting(MAX_TRIAL_TIME))?;
@@ -48,7 +48,7 @@ pub fn obstacle_to_endless_rounds(system: &System, budget: &Budget) -> Option<St
     }
 }
 
-/// A hint for a check that met a limit, or in which too few nodes entered.
+/// A hint for a check that met a limit, or whose scope was too small.
 pub fn advise(setup: &Setup, evidence: &Evidence, budget: &Budget) -> Option<String> {
     if setup.options.search == Search::Random {
         return None;
@@ -57,13 +57,15 @@ pub fn advise(setup: &Setup, evidence: &Evidence, budget: &Budget) -> Option<Str
     let budget = &overtime.lasting(MAX_TRIAL_TIME.min(overtime.time_left()));
     let coverage = &evidence.coverage;
     let Some(stop) = &evidence.findings.stop else {
+        if evidence.findings.wants_endless_rounds && evidence.obstacle_to_endless_rounds.is_none() {
+            return Some("`--rounds forever` decides availability".to_owned());
+        }
         let is_empty = coverage.complete
             && setup.checks(Property::MutualExclusion)
             && coverage.activity.entrants.len() < 2;
         let more = Change::Nodes(setup.scope.nodes + 1);
-        let helps = is_empty
-            && evidence.findings.violations.is_empty()
-            && more.would_work(setup, false, budget);
+        let helps =
+            is_empty && evidence.findings.violations.is_empty() && more.would_work(setup, budget);
         return helps.then(|| format!("with {more} two nodes can enter"));
     };
     match &coverage.growth {
@@ -78,10 +80,7 @@ pub fn advise(setup: &Setup, evidence: &Evidence, budget: &Budget) -> Option<Str
                 (setup.scope.nodes > 1).then(|| Change::Nodes(setup.scope.nodes - 1)),
             ];
             Some(
-                match smaller
-                    .into_iter()
-                    .flatten()
-                    .find(|change| change.would_work(setup, false, budget))
+                match smaller.into_iter().flatten().find(|change| change.would_work(setup, budget))
                 {
                     Some(change) => format!("try a smaller scope, such as {change}, or {higher}"),
                     None => format!("try {higher}"),
@@ -104,7 +103,7 @@ fn cure(setup: &Setup, growth: &Growth, budget: &Budget) -> String {
     let finite = Change::Rounds(least_rounds(setup).max(2));
     let may_be_finite =
         setup.scope.rounds == Rounds::Forever && !setup.is_named(Property::StarvationFreedom);
-    if may_be_finite && finite.would_work(setup, true, budget) {
+    if may_be_finite && finite.would_work(setup, budget) {
         format!("try {finite}, or {in_the_model}")
     } else {
         in_the_model.to_owned()
@@ -153,7 +152,7 @@ enum Change {
 }
 
 impl Change {
-    fn would_work(self, setup: &Setup, must_end_growth: bool, budget: &Budget) -> bool {
+    fn would_work(self, setup: &Setup, budget: &Budget) -> bool {
         let options = match self {
             Self::Nodes(nodes) => Options { nodes: Some(nodes), ..setup.options.clone() },
             Self::Rounds(rounds) => {
@@ -167,7 +166,7 @@ impl Change {
             if changed.selection.checked.iter().any(|it| it.is_about_the_lock()) { 2 } else { 0 };
         activity.entrants.len() >= least_entrants
             && vacuity::faults_that_never_strike(&changed, &activity).is_empty()
-            && !(must_end_growth && growth.is_some())
+            && growth.is_none()
     }
 }
 

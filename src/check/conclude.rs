@@ -70,27 +70,31 @@ pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<
 
 /// `is_open` says that something besides the properties keeps the check from passing.
 fn verdict(setup: &Setup, findings: &IndexMap<Property, Finding>, is_open: bool) -> Verdict {
-    let with = |status| {
-        findings
-            .iter()
-            .filter(move |(_, finding)| finding.status == status)
-            .map(|(&property, _)| property)
-    };
-    if with(Status::Violated).next().is_some() {
-        return Verdict::Violated;
+    let has = |status| findings.values().any(|finding| finding.status == status);
+    if has(Status::Violated) {
+        Verdict::Violated
+    } else if is_open || has(Status::Undecided) || is_vacuous(setup, findings) {
+        Verdict::Inconclusive
+    } else {
+        Verdict::Holds
     }
-    let is_undecided = with(Status::Undecided).next().is_some();
-    let must_be_exercised =
-        |property| property == Property::MutualExclusion || setup.is_named(property);
+}
+
+/// Whether a pass would be empty. Each property either holds or is not exercised.
+fn is_vacuous(setup: &Setup, findings: &IndexMap<Property, Finding>) -> bool {
+    let (held, unexercised): (Vec<Property>, Vec<Property>) =
+        findings.keys().partition(|&property| findings[property].status == Status::Holds);
+    if unexercised.iter().any(|&it| it == Property::MutualExclusion || setup.is_named(it)) {
+        return true;
+    }
     // Invariants that hold do not make up for a lock that was never put to the test.
-    let is_lock_untested = findings.keys().any(|it| it.is_about_the_lock())
-        && !with(Status::Holds).any(Property::is_about_the_lock);
+    let concerns_the_lock =
+        |properties: &[Property]| properties.iter().any(|it| it.is_about_the_lock());
+    if concerns_the_lock(&unexercised) && !concerns_the_lock(&held) {
+        return true;
+    }
     // `model-error` is always checked, so by itself it counts only if it was asked for.
-    let is_nothing_claimed =
-        with(Status::Holds).all(|it| it == Property::ModelError && !setup.is_named(it));
-    let is_vacuous =
-        with(Status::NotExercised).any(must_be_exercised) || is_lock_untested || is_nothing_claimed;
-    if is_open || is_undecided || is_vacuous { Verdict::Inconclusive } else { Verdict::Holds }
+    held == [Property::ModelError] && !setup.is_named(Property::ModelError)
 }
 
 fn finding(setup: &Setup, evidence: &mut Evidence, property: Property) -> Result<Finding, Error> {
@@ -137,6 +141,7 @@ fn violated(violation: &mut Violation) -> Option<Finding> {
 /// Why a violation may exist although none was found.
 fn may_be_hidden(setup: &Setup, evidence: &Evidence, property: Property) -> Option<String> {
     let Evidence { coverage, findings, .. } = evidence;
+    // The main search decides the other properties, with monitors in the case of request order.
     let needs_analysis = match property {
         Property::StarvationFreedom | Property::BoundedWait => true,
         Property::Availability => coverage.activity.withdraws,
@@ -157,7 +162,8 @@ fn may_be_hidden(setup: &Setup, evidence: &Evidence, property: Property) -> Opti
             "a bound cuts runs while a node waits, which can hide a livelock"
         }
         Property::BoundedWait
-            if evidence.is_overtaken_unseen(setup.scope.max_wait) && !evidence.is_try_lock() =>
+            if evidence.is_overtaken_only_when_busy(setup.scope.max_wait)
+                && !evidence.is_try_lock() =>
         {
             "waiters are overtaken more often than the bound, but never while the network is quiet"
         }

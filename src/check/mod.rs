@@ -164,8 +164,9 @@ impl<S: 'static, M: 'static> Check<S, M> {
                     let resources = Resources { budget, communicator: &self.communicator };
                     let context = Context { setup, system, resources };
                     let mut evidence = stages::gather_evidence(&context)?;
-                    let lacks_endless_rounds = setup.checks(Property::StarvationFreedom)
-                        && setup.scope.rounds != Rounds::Forever;
+                    let lacks_endless_rounds = evidence.findings.wants_endless_rounds
+                        || setup.checks(Property::StarvationFreedom)
+                            && setup.scope.rounds != Rounds::Forever;
                     if lacks_endless_rounds && evidence.coverage.complete {
                         evidence.obstacle_to_endless_rounds =
                             advice::obstacle_to_endless_rounds(&context.system, budget);

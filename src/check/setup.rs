@@ -15,7 +15,7 @@ use crate::{
     lang::Model,
     limits::{Budget, Stop},
     property::Property,
-    protocol::{DEFAULT_NODES, Outline, Quorums, Topology, Tree},
+    protocol::{DEFAULT_NODES, Outline, Quorums, Rounds, Topology, Tree},
     system::{ErasedProtocol, Faults, System},
     trace::{PropertyCheck, Scope, Source},
 };
@@ -143,6 +143,11 @@ impl Setup {
 
     pub fn faults(&self) -> Faults {
         Faults::new(self.scope.loss, self.scope.duplicate, self.scope.crash, self.scope.restart)
+    }
+
+    /// Whether there are too few rounds for any node to overtake more often than the bound.
+    pub fn rounds_keep_the_bound(&self) -> bool {
+        matches!(self.scope.rounds, Rounds::Finite(rounds) if rounds <= self.scope.max_wait)
     }
 
     pub fn checks(&self, property: Property) -> bool {

@@ -25,10 +25,10 @@ pub fn could_not_fail(setup: &Setup, evidence: &Evidence, property: Property) ->
         (Property::MutualExclusion, _) if activity.entrants.len() < 2 => {
             too_few_entrants(setup, activity)
         }
-        (Property::BoundedWait, Rounds::Finite(rounds)) if rounds <= max_wait => {
+        (Property::BoundedWait, _) if setup.rounds_keep_the_bound() => {
             format!("it takes `--rounds {}` or more", max_wait + 1)
         }
-        (Property::BoundedWait, _) if evidence.is_overtaken_unseen(max_wait) => {
+        (Property::BoundedWait, _) if evidence.is_overtaken_only_when_busy(max_wait) => {
             "a waiter enters or withdraws before the network is quiet, so no overtaking counts"
                 .to_owned()
         }

@@ -203,14 +203,16 @@ impl<'a> CheckpointFolder<'a> {
         if let Some(&newest) = common.max() {
             return Ok(self.own_file(newest).path_in(self.path));
         }
-        let processes = self.communicator.size();
-        Err(LoadError::Refused(
-            if FileName::all_in(self.path).iter().all(|name| name.processes == processes) {
-                NO_CHECKPOINT.to_owned()
-            } else {
-                format!("its checkpoint was not made by {processes} process(es)")
-            },
-        ))
+        let mut sizes = FileName::all_in(self.path).into_iter().map(|name| name.processes);
+        Err(LoadError::Refused(match sizes.find(|&size| size != self.communicator.size()) {
+            None => NO_CHECKPOINT.to_owned(),
+            Some(1) => {
+                "its checkpoint was made by one process; resume it with no cluster".to_owned()
+            }
+            Some(size) => format!(
+                "its checkpoint was made by {size} processes; resume it with as many, as by `--processes {size}`"
+            ),
+        }))
     }
 }
 

@@ -25,7 +25,13 @@ use self::{
 use crate::Error;
 
 pub fn main() -> ExitCode {
-    let exit = run(Cli::parse()).unwrap_or_else(|error| {
+    let cli = Cli::try_parse().unwrap_or_else(|refusal| {
+        if refusal.use_stderr() {
+            suite::note_bad_options(&refusal.to_string());
+        }
+        refusal.exit()
+    });
+    let exit = run(cli).unwrap_or_else(|error| {
         terminal::complain(&error);
         Exit::from(&error)
     });

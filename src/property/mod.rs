@@ -67,12 +67,19 @@ impl Property {
         Self::all(outline).into_iter().find(|property| property.name(outline) == name)
     }
 
+    /// Whether a look at each state by itself decides it. The others need monitors or the graph.
+    pub fn is_state_property(self) -> bool {
+        match self {
+            Self::MutualExclusion | Self::DeadlockFreedom | Self::ModelError => true,
+            Self::Invariant(_) | Self::Reachable(_) => true,
+            Self::BoundedWait | Self::StarvationFreedom => false,
+            Self::Availability | Self::RequestOrder => false,
+        }
+    }
+
     /// Whether one state shows its violation. The first such violation ends a search.
-    pub fn is_safety(self) -> bool {
-        matches!(
-            self,
-            Self::MutualExclusion | Self::DeadlockFreedom | Self::Invariant(_) | Self::ModelError
-        )
+    pub fn is_violated_by_a_state(self) -> bool {
+        self.is_state_property() && !matches!(self, Self::Reachable(_))
     }
 
     /// Whether it is a built-in property of the lock, as opposed to a claim or `model-error`.

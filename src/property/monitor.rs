@@ -81,10 +81,10 @@ impl MonitorConfig {
     /// Whether a state carries a monitor, or may start one.
     #[inline(always)]
     pub fn applies_to(&self, tag: MonitorTag, flags: StateFlags) -> bool {
-        let may_start = match self.countings.last() {
-            Some(Counting::All) => true,
-            Some(Counting::FromQuiet) => flags.is_quiet(),
-            None => flags.is_quiet() && self.request_order,
+        let may_start = if flags.is_quiet() {
+            self.request_order || !self.countings.is_empty()
+        } else {
+            self.countings.contains(&Counting::All)
         };
         tag != MonitorTag::NONE || may_start && flags.any.has(Flags::WAITING)
     }

@@ -184,7 +184,8 @@ pub enum Event<M> {
 pub struct Delivery {
     /// It is never lost or duplicated.
     pub reliable: bool,
-    /// A promise that no guard refuses it, which shortens the proof that a deadlock is a shortest.
+    /// A promise that no guard refuses it, which speeds up the searches for fair cycles and for a
+    /// shortest deadlock. A guard that breaks the promise is a model error.
     pub always_accepted: bool,
 }
 

@@ -59,8 +59,12 @@ pub fn junit<'a>(suite: &str, runs: impl IntoIterator<Item = &'a SuiteRun>) -> S
     report.to_string().expect("it is written to memory")
 }
 
-/// Whether a file that starts like this is JUnit XML.
+/// Whether a file that starts like this is JUnit XML. Other kinds of XML also have a `testsuite`
+/// element, but not as their root.
 pub fn is_junit(start: &str) -> bool {
-    start.trim_start_matches('\u{feff}').trim_start().starts_with('<')
-        && start.contains("<testsuite")
+    let mut tags = start.trim_start_matches('\u{feff}').split('<');
+    tags.next().is_some_and(|before| before.trim().is_empty())
+        && tags
+            .find(|tag| !tag.starts_with(['?', '!']))
+            .is_some_and(|root| root.starts_with("testsuite"))
 }

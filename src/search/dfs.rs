@@ -75,7 +75,7 @@ impl Strategy for Dfs {
             seen.witnesses
                 .retain(|property, _| !progress.observations.witnesses.contains_key(property));
             if pass == Ok(Pass::KeysWidened) {
-                progress.observations.add_findings(&seen, &space.tables);
+                progress.observations.add_without_counts(&seen, &space.tables);
             } else {
                 progress.observations.add(&seen, &space.tables);
             }

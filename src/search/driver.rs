@@ -14,8 +14,9 @@ use crate::{
     tables::{Reduction, Tables},
 };
 
-/// The reduction is verified each time that the handler calls have grown this many times over. So a
-/// wrong assumption is dropped early, and all verifications together cost little more than the last.
+/// Breadth first, the reduction is verified each time that the handler calls have grown this many
+/// times over. So a wrong assumption is dropped early, and all verifications together cost little more
+/// than the last. Depth first, it is verified at the end.
 const VERIFY_GROWTH: usize = 8;
 
 /// An order in which to visit all states.
@@ -27,8 +28,8 @@ pub trait Strategy: Sized {
     /// Starts with the initial state stored and not expanded.
     fn new(space: &StateSpace, resources: Resources) -> Self;
 
-    /// Expands some states, and says how the search ends if it does. After an error the strategy
-    /// stands where it stood before, and `progress` has the violations that it saw.
+    /// Expands some states, and says how the search ends if it does. After an error, `progress` has
+    /// the violations that it saw. Only a breadth-first search can then go on, from its last level.
     fn step(
         &mut self,
         space: &mut StateSpace,

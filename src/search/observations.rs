@@ -44,11 +44,11 @@ impl Observations {
                 self.count_entries(counting, count, edges);
             }
         }
-        self.add_findings(other, tables);
+        self.add_without_counts(other, tables);
     }
 
     /// Adds all but the counts, which would be doubled when the same states are expanded again.
-    pub fn add_findings(&mut self, other: &Self, tables: &Tables) {
+    pub fn add_without_counts(&mut self, other: &Self, tables: &Tables) {
         self.cut |= other.cut;
         self.cut_while_waiting |= other.cut_while_waiting;
         self.reached.extend(&other.reached);
@@ -128,10 +128,11 @@ impl Inspector {
         group: &ExpandedGroup<W>,
         depth_of: impl Fn(usize) -> u32,
     ) {
-        let (StateSpace { system, config, tables, .. }, expansion) = (space, &group.expansion);
+        let StateSpace { system, config, tables, .. } = space;
+        let expansion = &group.expansion;
         let Self { checker, observations, stop } = self;
         for (index, (flags, &is_plain)) in expansion.flags.iter().zip(&group.is_plain).enumerate() {
-            let (&Some(flags), true) = (flags, is_plain) else { continue };
+            let Some(flags) = flags.filter(|_| is_plain) else { continue };
             let state = expansion.state(index);
             checker.check(system, tables, state, flags, |observation| match observation {
                 Observation::Violated(property, last) => {

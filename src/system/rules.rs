@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use super::{Effect, Envelope, ErasedProtocol, Fault, LocalState, Outcome, Reaction, Step, inbox};
-use crate::limits::Budget;
-use crate::protocol::{
-    Context, Delivery, Event, Fields, ModelError, Network, Node, Outline, Phase, Rounds, Topology,
+use crate::{
+    limits::Budget,
+    protocol::{
+        Context, Delivery, Event, Fields, ModelError, Network, Node, Outline, Phase, Rounds,
+        Topology,
+    },
 };
 
 /// The kind of message that tells of a crash.
@@ -162,6 +165,9 @@ impl System {
         after.phase = phase;
         let at = Context { node, phase: local.phase, topology: &self.topology };
         let mut outcomes = self.protocol.react(&at, event, &after)?;
+        if outcomes.is_empty() && step.message().is_some_and(|envelope| envelope.always_accepted) {
+            return Err(ModelError::new("it refuses a message that is `always_accepted`"));
+        }
         if let [Outcome { effect: Effect::Done { sent, .. }, .. }] = &mut outcomes[..]
             && step == Step::Crash
             && self.outline.hears_of_crashes

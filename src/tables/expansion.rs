@@ -1,6 +1,6 @@
 //! The hot loop, and the one place where a stored state's successors are made.
 //!
-//! Every search, the rebuilding of paths and the state graph all get their successors from
+//! Every search, the rebuilding of paths and `analysis::Graph` all get their successors from
 //! [`Expansion::expand`]. It goes over a group of states a stage at a time. Each stage is a flat
 //! loop with few branches to mispredict, and prefetches what the next stage will read.
 
@@ -17,7 +17,7 @@ use crate::{
     system::{Faults, System},
 };
 
-/// This many edges are written for every cell, of which only those that it has are kept.
+/// Edges are written this many at a time, to avoid a branch. The surplus is overwritten.
 const USUAL_MOVES: usize = 4;
 /// A group has about this many cells: enough to keep memory busy, few enough to stay in the cache.
 const GROUP_CELLS: usize = 256;
@@ -92,8 +92,8 @@ impl<const W: usize> Expansion<W> {
     /// Expands a group, and adds to `misses` what the tables lack.
     ///
     /// The successors come out in canonical form: equal states have equal keys. Today that takes no
-    /// work here, since cells are interned with sorted inboxes. A coarser form, such as one up to
-    /// a renaming of clocks or nodes, belongs after the last stage and nowhere else.
+    /// work here, since cells are interned with sorted inboxes. A coarser form belongs after the last
+    /// stage. If it renames nodes, the monitors and the liveness passes must be told how.
     pub fn expand(
         &mut self,
         system: &System,
@@ -175,12 +175,13 @@ impl<const W: usize> Expansion<W> {
         let len = starts[keys.len()];
         successors.resize(len, [0; W]);
         sending.resize(sending.len().max(len), SendingEdge::default());
-        let (has_faults, fault_field) =
-            (system.faults != Faults::NONE, fault_field(tables.nodes()));
+        let has_faults = system.faults != Faults::NONE;
+        let fault_field = fault_field(tables.nodes());
         let mut sending_len = 0;
         for (index, (&edge, successor)) in (0..).zip(edges.iter().zip(successors)) {
             let (node, mv) = tables.move_of(edge);
-            let (first_field, mut key) = (edge.source() * *field_count, keys[edge.source()]);
+            let first_field = edge.source() * *field_count;
+            let mut key = keys[edge.source()];
             layout.flip(&mut key, node, fields[first_field + node] ^ mv.target.known().0);
             if has_faults {
                 let before = Faults(fields[first_field + fault_field]);

@@ -81,7 +81,7 @@ impl HandlerCache {
     }
 
     /// The one result of a call that has been made, if the call is a *silent* delivery: it is
-    /// deterministic, sends nothing, and is invisible to every property.
+    /// deterministic, sends nothing, and changes no phase and nothing that a claim reads.
     pub fn silent_result(
         &self,
         messages: &MessageTable,

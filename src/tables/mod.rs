@@ -1,7 +1,9 @@
 //! The transition system on numbers: collapse compression, with memoised handlers.
 //!
-//! A *cell* is one node's local state with its inbox, and a state is a cell for each node
-//! ([`StateVector`]). Only the numbering of the cells gives states their meaning. Everything else
+//! A *cell* is one node's local state with its inbox, and a state is a cell for each node, with
+//! the faults so far and a monitor's tag ([`StateVector`]).
+//!
+//! Only the numbering of the cells gives states their meaning. Everything else
 //! here is a cache, which `restore.rs` rebuilds from that numbering.
 //!
 //! The tables are only read while states are expanded. What they lack is reported as a [`Miss`],
@@ -205,7 +207,7 @@ impl Tables {
         flags: StateFlags,
         mut visit: impl FnMut(Node, usize),
     ) {
-        let faults = state.faults();
+        let faults_so_far = state.faults();
         let mut cells = self
             .cells
             .iter()
@@ -219,8 +221,9 @@ impl Tables {
         }
         for (node, cell) in cells {
             for index in cell.moves.range() {
-                if faults == Faults::NONE
-                    || system.allows(&self.cells[node].moves[index].step, faults)
+                // A cell has no fault among its moves that the scope forbids from the start.
+                if faults_so_far == Faults::NONE
+                    || system.allows(&self.cells[node].moves[index].step, faults_so_far)
                 {
                     visit(node, index);
                 }

@@ -50,13 +50,10 @@ pub fn diagnose(
             let mut recorder = Recorder::without_variables(check.system);
             let faults = faults(&steps_of(check, &mut recorder, &path.transitions)?);
             recorder.shows_variables = true;
-            let outcome = if refusal.is_empty() {
-                "A request leaves it waiting."
-            } else {
-                "A request is turned down like this:"
-            };
+            let outcome = if refusal.is_empty() { "leaves it waiting" } else { "is turned down" };
             let summary = format!(
-                "Node {node} is locked out: it can request, but no run of requests and steps that must happen lets it enter.{faults} {outcome}"
+                "Node {node} is locked out: it can request, but no run of requests and steps that \
+                 must happen lets it enter.{faults} A request {outcome}."
             );
             Diagnosis {
                 refusal: steps_of(check, &mut recorder, &refusal)?,

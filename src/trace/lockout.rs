@@ -10,34 +10,60 @@ use indexmap::IndexSet;
 use super::{PropertyCheck, confirm::Violation};
 use crate::{
     limits::Stop,
-    protocol::{Node, Phase},
-    system::{GlobalState, SmallHasher, Step, Successor, System, Transition},
+    protocol::{ModelError, Node, Phase},
+    system::{Effect, GlobalState, SmallHasher, Step, Successor, System, Transition},
 };
 
 /// The most states that one search expands, and the most that it holds.
 const MAX_EXPANDED: usize = 5_000;
 const MAX_HELD: usize = 20_000;
 
+/// What can come of a node's request from some state.
+pub enum Prospect {
+    /// It can enter, or does not ask to.
+    Served,
+    LockedOut,
+    /// It is not seen to enter, but might past a cut, or after a request that the rounds forbid.
+    Hidden,
+    /// It is not seen to enter, and a step on the way fails.
+    Fails(ModelError),
+}
+
+pub fn prospect(check: PropertyCheck, state: &GlobalState, node: Node) -> Result<Prospect, Stop> {
+    let system = check.system;
+    if state.outcomes(system, node, &Step::Request).is_empty() {
+        return Ok(Prospect::Served);
+    }
+    let (mut is_hidden, mut failure) = (is_out_of_rounds(system, state), None);
+    let enters = |effect: &Effect, next: Option<&GlobalState>| {
+        if let Effect::Failed(error) = effect {
+            failure.get_or_insert(error.clone());
+        }
+        is_hidden |= next.is_none_or(|next| is_out_of_rounds(system, next));
+        next.is_some_and(|next| next.locals[node].phase == Phase::Critical)
+    };
+    let entry = find_run(check, state, |_| true, enters)?;
+    // Past the time limit every evaluation fails, so what was concluded then means nothing.
+    check.budget.check_time()?;
+    Ok(match (entry, failure) {
+        (Some(_), _) => Prospect::Served,
+        (None, Some(error)) => Prospect::Fails(error),
+        (None, None) if is_hidden => Prospect::Hidden,
+        (None, None) => Prospect::LockedOut,
+    })
+}
+
 pub fn confirm(
     check: PropertyCheck,
     state: &GlobalState,
     node: Node,
 ) -> Result<Option<Violation>, Stop> {
-    let system = check.system;
+    if !matches!(prospect(check, state, node)?, Prospect::LockedOut) {
+        return Ok(None);
+    }
     let own_request =
         |transition: &Transition| transition.node == node && transition.step == Step::Request;
-    if state.outcomes(system, node, &Step::Request).is_empty() {
-        return Ok(None);
-    }
-    let might_enter = |next: Option<&GlobalState>| {
-        next.is_none_or(|next| {
-            next.locals[node].phase == Phase::Critical || is_out_of_rounds(system, next)
-        })
-    };
-    if might_enter(Some(state)) || find_run(check, state, |_| true, might_enter)?.is_some() {
-        return Ok(None);
-    }
-    let is_turned_down = |next: Option<&GlobalState>| {
+    let is_turned_down = |_: &Effect, next: Option<&GlobalState>| {
         next.is_some_and(|next| next.locals[node].phase == Phase::Idle)
     };
     let refusal = find_run(check, state, own_request, is_turned_down)?.unwrap_or_default();
@@ -54,12 +80,12 @@ fn is_out_of_rounds(system: &System, state: &GlobalState) -> bool {
 }
 
 /// A run of requests and obliged steps that starts with a step that `may_start` it, and ends in a
-/// goal. `is_goal` is given `None` for a step that is cut or fails.
+/// goal. `is_goal` is given no state for a step that is cut or fails.
 fn find_run(
     PropertyCheck { system, budget, .. }: PropertyCheck,
     start: &GlobalState,
     may_start: impl Fn(&Transition) -> bool,
-    is_goal: impl Fn(Option<&GlobalState>) -> bool,
+    mut is_goal: impl FnMut(&Effect, Option<&GlobalState>) -> bool,
 ) -> Result<Option<Vec<Transition>>, Stop> {
     let mut states: IndexSet<GlobalState, SmallHasher> = [start.clone()].into_iter().collect();
     // For each state but the first, the index of the state before it and the step from there.
@@ -76,8 +102,8 @@ fn find_run(
                 continue;
             }
             let next = state.after(system, &successor);
-            let Successor { transition, .. } = successor;
-            if is_goal(next.as_ref()) {
+            let Successor { transition, effect } = successor;
+            if is_goal(&effect, next.as_ref()) {
                 let steps = std::iter::successors(reached_by[index].as_ref(), |(before, _)| {
                     reached_by[*before].as_ref()
                 });

@@ -15,12 +15,18 @@ use crate::{
 
 /// The most candidates that are followed at once.
 pub const MAX_CANDIDATES: usize = 64;
+/// The most extra messages that are delivered after one step.
+const MAX_EXTRAS: usize = 100;
 
 /// One way to take the steps so far.
 #[derive(Clone)]
 pub struct Candidate<'a> {
     pub recorder: Recorder<'a>,
     pub transitions: Vec<Transition>,
+    /// How many of them come before the trace's loop.
+    pub stem_length: usize,
+    /// The messages in flight that the stored steps do not send.
+    extras: Vec<Envelope>,
 }
 
 /// Whether a step that was taken has the effect of the stored one.
@@ -30,6 +36,8 @@ pub struct Matcher<'a> {
     system: &'a System,
     budget: &'a Budget,
     is_alike: IsAlike,
+    /// Whether messages that the stored steps do not send are delivered as soon as they can be.
+    pub delivers_extras: bool,
     pub candidates: Vec<Candidate<'a>>,
     /// Whether some way was left out, because there were too many.
     pub dropped_some: bool,
@@ -54,6 +62,7 @@ struct Extension<'a> {
     candidate: usize,
     recorder: Recorder<'a>,
     transition: Transition,
+    extras: Vec<Envelope>,
 }
 
 impl<'a> Matcher<'a> {
@@ -62,9 +71,12 @@ impl<'a> Matcher<'a> {
             system,
             budget,
             is_alike,
+            delivers_extras: false,
             candidates: vec![Candidate {
                 recorder: Recorder::new(system),
                 transitions: Vec::new(),
+                stem_length: 0,
+                extras: Vec::new(),
             }],
             dropped_some: false,
             met_cut: false,
@@ -77,7 +89,7 @@ impl<'a> Matcher<'a> {
     pub fn take(&mut self, stored: &Step) -> Result<Match, Stop> {
         self.budget.check(0)?;
         let (mut alike, mut others, mut seen) = (Vec::new(), Vec::new(), Set::default());
-        for (index, Candidate { recorder, transitions }) in self.candidates.iter().enumerate() {
+        for (index, Candidate { recorder, transitions, .. }) in self.candidates.iter().enumerate() {
             for step in matching_steps(self.system, recorder, stored) {
                 let local = &recorder.state.locals[stored.node];
                 let outcomes =
@@ -105,7 +117,8 @@ impl<'a> Matcher<'a> {
                     if ways.len() <= MAX_CANDIDATES
                         && seen.insert((is_alike, recorder.state.clone()))
                     {
-                        ways.push(Extension { candidate: index, recorder, transition });
+                        let extras = self.extras(&outcome.effect, stored);
+                        ways.push(Extension { candidate: index, recorder, transition, extras });
                     }
                 }
             }
@@ -127,15 +140,66 @@ impl<'a> Matcher<'a> {
         self.dropped_some |= ways.len() > MAX_CANDIDATES;
         ways.truncate(MAX_CANDIDATES);
         let is_only_way = ways.len() == 1;
-        let extend = |Extension { candidate, recorder, transition }| {
-            let earlier: &mut Vec<Transition> = &mut self.candidates[candidate].transitions;
-            let mut transitions =
-                if is_only_way { std::mem::take(earlier) } else { earlier.clone() };
+        let extend = |Extension { candidate, recorder, transition, extras }| {
+            let earlier: &mut Candidate = &mut self.candidates[candidate];
+            let mut transitions = if is_only_way {
+                std::mem::take(&mut earlier.transitions)
+            } else {
+                earlier.transitions.clone()
+            };
             transitions.push(transition);
-            Candidate { recorder, transitions }
+            let extras = [&earlier.extras[..], &extras].concat();
+            let mut later =
+                Candidate { recorder, transitions, stem_length: earlier.stem_length, extras };
+            later.deliver_extras(self.system);
+            later
         };
         self.candidates = ways.into_iter().map(extend).collect();
     }
+
+    /// What a step sends beyond what the stored one does, by receiver and kind.
+    fn extras(&self, effect: &Effect, stored: &Step) -> Vec<Envelope> {
+        let mut extras = match effect {
+            Effect::Done { sent, .. } if self.delivers_extras => sent.clone(),
+            _ => return Vec::new(),
+        };
+        for Message { to, kind, .. } in &stored.sent {
+            let is_it = |sent: &Envelope| sent.to == *to && self.system.describe(sent).0 == *kind;
+            if let Some(position) = extras.iter().position(is_it) {
+                extras.remove(position);
+            }
+        }
+        extras
+    }
+}
+
+impl Candidate<'_> {
+    /// Delivers the extra messages that can be delivered, and those that this sends.
+    fn deliver_extras(&mut self, system: &System) {
+        for _ in 0..MAX_EXTRAS {
+            let delivery = self.extras.iter().enumerate().find_map(|(position, extra)| {
+                let step = system::Step::Deliver(extra.clone());
+                let outcome =
+                    self.recorder.state.outcomes(system, extra.to, &step).into_iter().next()?;
+                let Effect::Done { sent, .. } = outcome.effect else { return None };
+                Some((position, Transition { node: extra.to, step, branch: 0 }, sent))
+            });
+            let Some((position, transition, sent)) = delivery else { return };
+            self.extras.remove(position);
+            self.extras.extend(sent);
+            self.recorder.take(&transition);
+            self.transitions.push(transition);
+        }
+    }
+}
+
+pub fn has_same_effect(taken: &Step, stored: &Step) -> bool {
+    let is_same =
+        |(a, b): (&Message, &Message)| (a.to, &a.kind, &a.fields) == (b.to, &b.kind, &b.fields);
+    (&taken.changed, taken.phase, taken.error.is_some())
+        == (&stored.changed, stored.phase, stored.error.is_some())
+        && taken.sent.len() == stored.sent.len()
+        && taken.sent.iter().zip(&stored.sent).all(is_same)
 }
 
 /// The offered steps that have the stored step's event and action, and its message's sender and

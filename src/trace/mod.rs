@@ -5,6 +5,7 @@ mod confirm;
 mod deadlock;
 mod diagnosis;
 mod file;
+mod judgement;
 mod lockout;
 mod matching;
 mod order;

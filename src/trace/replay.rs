@@ -3,23 +3,12 @@
 use serde::Serialize;
 
 use super::{
-    Message, Path, PropertyCheck, Step, Trace,
-    confirm::{Execution, Lap, Violation},
-    diagnosis, lockout,
-    matching::{Candidate, MAX_CANDIDATES, Match, Matcher},
+    Path, PropertyCheck, Trace,
+    judgement::{Judgement, judge},
+    matching::{Candidate, MAX_CANDIDATES, Match, Matcher, has_same_effect},
     record,
-    recorder::Recorder,
 };
-use crate::{
-    limits::Stop,
-    property::Property,
-    system::{CRASH_NOTICE, Effect, GlobalState, Set, Transition},
-};
-
-/// The most steps that are added to see whether a run still ends in a deadlock.
-const MAX_DRAIN: usize = 1000;
-/// A starvation's loop is followed until a state repeats, or else this many times.
-const MAX_LAPS: usize = 256;
+use crate::{limits::Stop, system::CRASH_NOTICE};
 
 /// What became of a trace on a model.
 #[derive(Clone, Debug, Serialize)]
@@ -87,10 +76,35 @@ pub fn follow(
     trace: &Trace,
     declared_kinds: Option<&[String]>,
 ) -> Result<Replay, ReplayError> {
+    let as_stored = attempt(check, trace, declared_kinds, false);
+    if matches!(as_stored, Ok(Replay { still_happens: true, .. })) {
+        return as_stored;
+    }
+    // A harmless new message can block a queue, or keep the network from being quiet.
+    match attempt(check, trace, declared_kinds, true) {
+        happens @ (Ok(Replay { still_happens: true, .. }) | Err(ReplayError::Stopped(_))) => {
+            happens
+        }
+        _ => as_stored,
+    }
+}
+
+fn attempt(
+    check: PropertyCheck,
+    trace: &Trace,
+    declared_kinds: Option<&[String]>,
+    delivers_extras: bool,
+) -> Result<Replay, ReplayError> {
     let mut matcher = Matcher::new(check.system, check.budget, has_same_effect);
+    matcher.delivers_extras = delivers_extras;
     let mut replay =
         Replay { still_happens: true, differs_at: None, stops_at: None, model_error: None };
     for (number, stored) in (1..).zip(&trace.steps) {
+        if trace.loop_start == Some(number - 1) {
+            for candidate in &mut matcher.candidates {
+                candidate.stem_length = candidate.transitions.len();
+            }
+        }
         let matched = matcher.take(stored)?;
         if matched != Match::Alike {
             replay.differs_at.get_or_insert(number);
@@ -102,7 +116,7 @@ pub fn follow(
     }
     let (mut model_error, mut met_cut) = (matcher.model_error.take(), matcher.met_cut);
     for candidate in &matcher.candidates {
-        match judge(check, trace, &candidate.transitions, replay.stops_at.is_none())? {
+        match judge(check, trace, candidate, replay.stops_at.is_none(), delivers_extras)? {
             Judgement::Violates => return Ok(replay),
             Judgement::ModelError(error) => model_error = model_error.or(Some(error)),
             Judgement::Cut => met_cut = true,
@@ -122,15 +136,6 @@ pub fn follow(
         return Ok(Replay { still_happens: false, ..replay });
     };
     Err(ReplayError::Inapplicable(obstacle))
-}
-
-fn has_same_effect(taken: &Step, stored: &Step) -> bool {
-    let is_same =
-        |(a, b): (&Message, &Message)| (a.to, &a.kind, &a.fields) == (b.to, &b.kind, &b.fields);
-    (&taken.changed, taken.phase, taken.error.is_some())
-        == (&stored.changed, stored.phase, stored.error.is_some())
-        && taken.sent.len() == stored.sent.len()
-        && taken.sent.iter().zip(&stored.sent).all(is_same)
 }
 
 /// An action or a kind of message that the trace names and the model lacks.
@@ -156,148 +161,4 @@ fn missing_name(
         None => sends_a_new_kind && !matcher.kinds_sent.contains(*kind),
     };
     kinds().find(is_missing).map(|kind| format!("message `{kind}`"))
-}
-
-enum Judgement {
-    Violates,
-    ModelError(String),
-    /// A `bound` hides what follows.
-    Cut,
-    Harmless,
-}
-
-/// What one way through the trace comes to. `is_whole` says whether it took every step.
-fn judge(
-    check: PropertyCheck,
-    trace: &Trace,
-    transitions: &[Transition],
-    is_whole: bool,
-) -> Result<Judgement, Stop> {
-    let (mut execution, mut error) = (Execution::new(check), None);
-    for transition in transitions {
-        check.budget.check_time()?;
-        if execution.is_violated() {
-            return Ok(Judgement::Violates);
-        }
-        error = error.or_else(|| check.error_in(&execution.state));
-        if let Ok(Some(_)) = execution.take(transition) {
-            return Ok(Judgement::Violates);
-        }
-    }
-    let mut end = execution.state.clone();
-    let violates = match (check.property, trace.loop_start) {
-        (Property::StarvationFreedom, Some(start)) if is_whole => {
-            starves(check, trace, transitions, start, &mut end)?
-        }
-        (Property::Availability, _) => {
-            let confirmed =
-                (0..check.system.nodes()).map(|node| lockout::confirm(check, &end, node));
-            itertools::process_results(confirmed, |mut all| {
-                all.any(|violation| violation.is_some())
-            })?
-        }
-        // A changed model may send more, which must arrive before it is stuck in the same way.
-        (Property::DeadlockFreedom, _) if is_whole => {
-            let is_stuck = execution.drain(MAX_DRAIN).is_some();
-            end = execution.state;
-            is_stuck
-        }
-        _ => execution.is_violated(),
-    };
-    check.budget.check_time()?;
-    if violates {
-        return Ok(Judgement::Violates);
-    }
-    if let Some(Violation::Error { what, error, .. }) = error.or_else(|| check.error_in(&end)) {
-        return Ok(Judgement::ModelError(diagnosis::model_error(
-            &what,
-            &error.message,
-            error.line,
-        )));
-    }
-    judge_end(check, &end)
-}
-
-/// Looks at the state in which a run stopped without a violation, for what may have stopped it.
-fn judge_end(check: PropertyCheck, end: &GlobalState) -> Result<Judgement, Stop> {
-    if let Some(Err(past_limit)) =
-        check.property.claim().map(|claim| end.claim(check.system, claim))
-    {
-        return Err(past_limit.into());
-    }
-    let mut is_cut = false;
-    for successor in end.successors(check.system, |step| check.system.is_obliged(step)) {
-        let successor = successor?;
-        is_cut |= successor.effect == Effect::Cut;
-        if let Effect::Failed(error) = &successor.effect {
-            let what = format!("the next step of node {}", successor.transition.node);
-            return Ok(Judgement::ModelError(diagnosis::model_error(
-                &what,
-                &error.message,
-                error.line,
-            )));
-        }
-    }
-    let is_about_progress =
-        matches!(check.property, Property::DeadlockFreedom | Property::StarvationFreedom);
-    Ok(if is_about_progress && is_cut { Judgement::Cut } else { Judgement::Harmless })
-}
-
-/// Whether some node still waits for ever. On a changed model the loop may take several laps to
-/// close, or may never close, and it may leave new steps neglected. So it is followed again and
-/// again, with the neglected steps taken after each lap. `end` is left where the laps stopped.
-fn starves(
-    check: PropertyCheck,
-    trace: &Trace,
-    transitions: &[Transition],
-    start: usize,
-    end: &mut GlobalState,
-) -> Result<bool, Stop> {
-    let (stem, first_lap) = transitions.split_at(start);
-    let mut recorder = Recorder::new(check.system);
-    for transition in stem {
-        recorder.take(transition);
-    }
-    let mut waiters = Lap::new(check, recorder.state.clone()).waiters;
-    let (mut lap_starts, mut steps) = (Set::default(), first_lap.to_vec());
-    while lap_starts.len() < MAX_LAPS && lap_starts.insert(recorder.state.clone()) {
-        let mut lap = Lap::new(check, recorder.state.clone());
-        for index in 0.. {
-            check.budget.check_time()?;
-            if let (true, Some((node, step))) =
-                (index == steps.len(), lap.neglected.first().cloned())
-            {
-                steps.push(Transition { node, step, branch: 0 });
-            }
-            let Some(transition) = steps.get(index) else { break };
-            if lap.take(transition).is_err() {
-                *end = lap.state;
-                return Ok(false);
-            }
-            recorder.take(transition);
-        }
-        waiters.retain(|node| lap.waiters.contains(node));
-        *end = lap.state;
-        match next_lap(check, &recorder, &trace.steps[start..])? {
-            Some(next) if !waiters.is_empty() => steps = next,
-            _ => return Ok(false),
-        }
-    }
-    Ok(true)
-}
-
-/// A way to take the loop's steps from where the recorder stands.
-fn next_lap(
-    check: PropertyCheck,
-    recorder: &Recorder,
-    stored: &[Step],
-) -> Result<Option<Vec<Transition>>, Stop> {
-    let mut matcher = Matcher::new(check.system, check.budget, has_same_effect);
-    matcher.candidates[0].recorder = recorder.clone();
-    for step in stored {
-        if matcher.take(step)? == Match::NotEnabled {
-            return Ok(None);
-        }
-    }
-    Ok(Some(matcher.candidates.swap_remove(0).transitions))
 }

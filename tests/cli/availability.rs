@@ -65,6 +65,8 @@ fn it_is_undecided_where_a_bound_or_the_rounds_may_hide_an_entry() {
         assert_eq!(finding["status"], "undecided");
         assert!(finding["reason"].as_str().unwrap().contains(cause), "{finding}");
     }
+    let advice = &sandbox.json(3, "try-lock.dmx --rounds 2")["advice"];
+    assert_eq!(advice, "`--rounds forever` decides availability");
 }
 
 #[test]
@@ -101,4 +103,52 @@ fn a_sound_try_lock_passes_and_a_lock_that_can_poll_does_not() {
     sandbox.write("retrying.dmx", sandbox.read("try-lock.dmx").replace("withdraw", retry));
     let result = sandbox.json(3, "retrying.dmx --set fixed=true --check bounded-wait,availability");
     assert_eq!(status(&result, "bounded-wait"), "undecided");
+}
+
+#[test]
+fn a_lock_whose_server_polls_for_its_clients_does_not_pass() {
+    let text = "network fifo\nrounds 3\nmessage Try(who: node)\nmessage Grant\nmessage Unlock\n\
+        var taken: bool = false\nvar mine: bool = false\nrequest when self != node(0)\n\
+        on request { send Try(self) to node(0) }\n\
+        on Try(who) { if taken { send Try(who) to self } else { taken = true; send Grant to who } }\n\
+        on Grant { mine = true }\nenter when mine\non exit { mine = false; send Unlock to node(0) }\n\
+        on Unlock { taken = false }\n\
+        optional action cancel when waiting and mine { mine = false; withdraw; send Unlock to node(0) }";
+    assert_eq!(status(&Sandbox::with("m.dmx", text).json(3, "m.dmx"), "bounded-wait"), "undecided");
+}
+
+#[test]
+fn a_lockout_is_not_gone_just_because_a_bound_or_an_error_hides_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("trace.json", sandbox.trace(&sandbox.json(1, "try-lock.dmx"), "availability"));
+    let text = sandbox.read("try-lock.dmx");
+    sandbox.write(
+        "cut.dmx",
+        text.replace("withdraw", "c += 1; withdraw") + "var c: int = 0\nbound c < 3",
+    );
+    sandbox.refuses("replay trace.json --model cut.dmx", "bound");
+    sandbox.write("error.dmx", text.replace("if fixed { taken = false }", "assert fixed"));
+    assert!(sandbox.json(1, "replay trace.json --model error.dmx")["model_error"].is_string());
+}
+
+#[test]
+fn steps_without_end_in_a_wait_are_polling_only_if_they_are_the_waiters() {
+    let sandbox = Sandbox::new();
+    for (spinner, code) in [("idle and self == node(0)", 0), ("waiting", 3)] {
+        let spin = format!(
+            "var turn: int = 0\noptional action spin when {spinner} {{ turn = (turn + 1) % 3 }}"
+        );
+        sandbox.write("m.dmx", sandbox.read("try-lock.dmx") + &spin);
+        sandbox.json(code, "m.dmx --set fixed=true");
+    }
+}
+
+#[test]
+fn a_try_lock_is_known_for_one_after_a_reduced_search_too() {
+    let sandbox = Sandbox::new();
+    let result =
+        sandbox.json(0, "try-lock.dmx --set fixed=true --check mutual-exclusion,availability");
+    assert_eq!(result["reduced"], serde_json::json!(["Answer"]));
+    sandbox.write("m.dmx", sandbox.read("try-lock.dmx") + "unchecked starvation-freedom");
+    assert_eq!(status(&sandbox.json(0, "m.dmx --set fixed=true"), "bounded-wait"), "not-exercised");
 }

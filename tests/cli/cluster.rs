@@ -240,7 +240,10 @@ fn a_broken_run_resumes_to_the_answer_of_one_machine() {
     }
     let resume = format!("{MEDIUM} --resume saves");
     assert_eq!(cluster.run(&resume)[0].answer(), cluster.sandbox.check(MEDIUM).answer());
-    cluster.sandbox.check(&format!("{resume} --processes 2")).assert_error(2, "not made by 2");
+    cluster
+        .sandbox
+        .check(&format!("{resume} --processes 2"))
+        .assert_error(2, "made by 3 processes");
 }
 
 /// A time limit stops each process at another point, perhaps while it numbers local states.

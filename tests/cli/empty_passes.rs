@@ -112,3 +112,31 @@ fn hints_about_rounds_do_not_lead_in_a_circle() {
         "it takes endless rounds, in which the variable `clock` keeps growing"
     );
 }
+
+#[test]
+fn nothing_is_exercised_if_nobody_requests() {
+    let sandbox = Sandbox::with("m.dmx", "rounds forever\nrequest when false\nenter when true");
+    for (line, remedy) in [("m.dmx", "`request when`"), ("central --rounds 0", "`--rounds 1`")] {
+        let result = sandbox.json(3, line);
+        for property in
+            ["mutual-exclusion", "deadlock-freedom", "bounded-wait", "starvation-freedom"]
+        {
+            assert!(reason(&result, property).contains(remedy), "{result}");
+        }
+    }
+}
+
+#[test]
+fn model_error_passes_by_itself_only_if_it_is_named() {
+    let all = "mutual-exclusion, deadlock-freedom, bounded-wait, starvation-freedom";
+    let sandbox = Sandbox::with("m.dmx", format!("unchecked {all}\nenter when true"));
+    sandbox.json(3, "m.dmx");
+    sandbox.json(0, "m.dmx --check model-error");
+}
+
+#[test]
+fn the_handlers_that_never_ran_are_listed() {
+    let text = "on restart {}\non request {}\nenter when true";
+    let result = Sandbox::with("m.dmx", text).json(0, "m.dmx --check deadlock-freedom");
+    assert_eq!(result["never_ran"], serde_json::json!(["on restart (line 1)"]));
+}

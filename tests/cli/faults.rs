@@ -42,3 +42,14 @@ fn faults_strike_only_where_the_model_lets_them() {
         sandbox.json(1, &format!("central --{fault} 1"));
     }
 }
+
+#[test]
+fn a_random_walk_has_no_more_faults_than_the_scope_allows() {
+    let text = "nodes 1\ndurable var restarts: int = 0\non restart { restarts += 1 }\nenter when true\n\
+                invariant once: node(0).restarts < 2";
+    let sandbox = Sandbox::with("m.dmx", text);
+    for (code, restarts) in [(3, 1), (1, 2)] {
+        sandbox
+            .json(code, &format!("m.dmx --search random --max-states 1000 --restart {restarts}"));
+    }
+}

@@ -125,3 +125,30 @@ fn the_time_limit_ends_every_phase_and_command() {
     let costs = sandbox.run("cost lamport central --nodes 5 --max-time 100ms");
     costs.assert_error(3, "central has no figures");
 }
+
+#[test]
+fn a_step_that_passes_a_limit_stops_every_search_and_is_no_model_error() {
+    for (body, cause) in [
+        ("l = range(100000)", "16384"),
+        ("choose k in range(4097); l = [k]", "4096 ways"),
+        ("l = range(1000000000000, 1000000002000); choose k in range(500); l[0] = k", "4 MiB"),
+        ("for k in range(10001) { send M to self }", "10000"),
+    ] {
+        let text = format!(
+            "nodes 1\nmessage M\non M {{}}\nvar l: list<int> = []\nenter when true\non request {{ {body} }}"
+        );
+        for search in ["bfs", "dfs", "random"] {
+            let ran = Sandbox::with("m.dmx", &text).check(&format!("m.dmx --search {search}"));
+            ran.assert_stopped(cause);
+            assert_eq!(status(&ran.report, "model-error"), "undecided");
+        }
+    }
+}
+
+#[test]
+fn overtaking_that_only_the_probe_has_seen_outlives_the_memory_limit() {
+    let line = "newest-first.dmx --nodes 9 --threads 2 --max-memory 200MiB --max-disk 0";
+    let result = Sandbox::new().json(1, line);
+    assert!(result["stopped"].to_string().contains("memory"), "{result}");
+    assert!(result["properties"]["bounded-wait"]["trace"].is_string(), "{result}");
+}

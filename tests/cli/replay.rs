@@ -114,3 +114,24 @@ fn a_starvation_whose_loop_now_takes_several_laps_still_happens() {
         sandbox.json(1, "replay trace.json --model m.dmx");
     }
 }
+
+#[test]
+fn one_more_harmless_message_mends_nothing() {
+    for (line, property) in [
+        ("lease", "mutual-exclusion"),
+        ("newest-first.dmx --check bounded-wait", "bounded-wait"),
+        ("newest-first.dmx --network fifo", "starvation-freedom"),
+        ("maekawa", "deadlock-freedom"),
+    ] {
+        let sandbox = saved(line, property);
+        let trace: Value = serde_json::from_str(&sandbox.read("trace.json")).unwrap();
+        for handler in ["on request {", "on exit {"] {
+            let logging = format!("message Log\non Log {{}}\n{handler} send Log to node(0);");
+            sandbox.write(
+                "m.dmx",
+                trace["model"]["text"].as_str().unwrap().replace(handler, &logging),
+            );
+            sandbox.json(1, "replay trace.json --model m.dmx");
+        }
+    }
+}

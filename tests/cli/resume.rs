@@ -120,3 +120,10 @@ fn a_damaged_or_missing_checkpoint_is_refused() {
     fs::remove_file(file).unwrap();
     resume().assert_error(2, "there is no checkpoint in it");
 }
+
+#[test]
+fn a_search_is_saved_where_it_stopped() {
+    let sandbox = Sandbox::new();
+    let stopped = sandbox.json(3, "lamport --checkpoint saves --max-states 5000");
+    assert_eq!(sandbox.json(3, "--resume saves --max-states 9")["states"], stopped["states"]);
+}

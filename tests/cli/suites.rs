@@ -56,7 +56,7 @@ fn a_suite_with_a_mistake_is_refused_before_anything_runs() {
 fn junit_replaces_nothing_but_junit() {
     let suite = "[[check]]\nmodel = 'newest-first.dmx'\nset = { oldest = true }";
     let sandbox = Sandbox::with("dmx-check.toml", suite);
-    sandbox.write("notes.xml", "<notes/>");
+    sandbox.write("notes.xml", "<?xml version='1.0'?>\n<settings><testsuite/></settings>");
     std::os::unix::fs::symlink("dmx-check.toml", sandbox.path("link.xml")).unwrap();
     for file in ["dmx-check.toml", "newest-first.dmx", "notes.xml", "link.xml"] {
         let before = sandbox.read(file);
@@ -98,6 +98,9 @@ fn a_suite_that_is_refused_leaves_no_green_file() {
     let sandbox = Sandbox::with("dmx-check.toml", "[[check]]\nmodel = 'central'");
     sandbox.run("suite --junit out.xml");
     assert!(!sandbox.read("out.xml").contains("<error"));
+    sandbox.refuses("suite --junit out.xml --bogus", "--bogus");
+    assert!(sandbox.read("out.xml").contains("<error"));
+    sandbox.run("suite --junit out.xml");
     sandbox.write("dmx-check.toml", "[[check]]\nmodel = 'centre'");
     sandbox.refuses("suite --junit out.xml", "centre");
     assert!(sandbox.read("out.xml").contains("<error"));

@@ -127,3 +127,23 @@ fn a_failing_step_goes_before_a_guard_that_fails_later() {
 fn every_search_goes_on_when_keys_grow_wider() {
     assert_status("widening", "last_is_low", Status::Violated);
 }
+
+#[test]
+fn entries_are_counted_from_every_state_of_a_cycle() {
+    assert_status("entry-off-cycle", "bounded-wait", Status::Violated);
+}
+
+#[test]
+fn a_fair_cycle_is_found_among_keys_of_two_words() {
+    assert_status("wide-loop", "starvation-freedom", Status::Violated);
+}
+
+#[test]
+fn an_optional_action_does_not_make_a_lock_available() {
+    assert_status("optional-unlock", "availability", Status::Violated);
+}
+
+#[test]
+fn a_request_that_its_guard_forbids_too_hides_no_entry() {
+    assert_status("asks-once", "availability", Status::Violated);
+}

@@ -28,6 +28,7 @@ fn each_mistake_is_named_with_its_line() {
         "message M; on M { }",
         "action exit { }",
         "on exit { assert not critical }",
+        "exit when waiting",
     ];
     let told = mistakes.map(|text| format!("{text}\n    {}\n", warnings(text).join("\n    ")));
     assert_snapshot!(told.concat());

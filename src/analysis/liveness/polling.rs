@@ -1,8 +1,11 @@
 //! Tells a try-lock, whose waiters are answered and then give up, from a lock whose waiters poll.
 //!
-//! A node polls if it can take steps without end in one wait, which is to say on a cycle. One kind
-//! of cycle does not count: one that has new requests *and* puts off a delivery or an entry for
-//! ever. There the node only serves others while its own request is delayed, as any server does.
+//! There is polling if a wait has a cycle of one of two kinds:
+//!
+//! - The waiter takes a step on it, and nobody requests. A cycle that needs new requests does not
+//!   count: there the waiter only serves others while its own request is delayed, as any server does.
+//! - It puts off no delivery and no entry. So the wait goes on although all that the waiter could be
+//!   waiting for happens, as when a server retries on its behalf.
 
 use super::fairness;
 use crate::{
@@ -13,7 +16,6 @@ use crate::{
     tables::Flags,
 };
 
-/// The two kinds of cycle that count.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum CycleKind {
     WithoutRequests,
@@ -47,7 +49,7 @@ struct PollingPass<'a> {
 
 impl Visitor for PollingPass<'_> {
     type Vertex = StateId;
-    /// Whether the edge is a step of the waiter.
+    /// Whether the edge makes a cycle count.
     type EdgeData = bool;
     /// Whether such an edge lies within the component.
     type Summary = bool;
@@ -60,27 +62,28 @@ impl Visitor for PollingPass<'_> {
     fn open(&mut self, state: StateId, targets: &mut Vec<(StateId, bool)>) -> bool {
         for edge in self.reader.edges(state).1 {
             if self.kind != CycleKind::WithoutRequests || edge.mv.step != Step::Request {
-                targets.extend(edge.target.map(|target| (target, edge.node == self.waiter)));
+                let counts = self.kind == CycleKind::FairToWaiters || edge.node == self.waiter;
+                targets.extend(edge.target.map(|target| (target, counts)));
             }
         }
         false
     }
 
-    fn follow(&mut self, waiter_steps: &mut bool, is_waiters: bool, label: Option<Label>) {
-        *waiter_steps |= is_waiters && label.is_none();
+    fn follow(&mut self, has_cycle: &mut bool, counts: bool, label: Option<Label>) {
+        *has_cycle |= counts && label.is_none();
     }
 
-    fn merge(&mut self, waiter_steps: &mut bool, other: bool) {
-        *waiter_steps |= other;
+    fn merge(&mut self, has_cycle: &mut bool, other: bool) {
+        *has_cycle |= other;
     }
 
     fn close(
         &mut self,
-        waiter_steps: bool,
+        has_cycle: bool,
         members: &[StateId],
         marks: &Marks<StateId>,
     ) -> Result<Label, Stop> {
-        if waiter_steps && !self.polls {
+        if has_cycle && !self.polls {
             let is_owed = |step: &Step<_>| matches!(step, Step::Deliver(_) | Step::Enter);
             self.polls = self.kind == CycleKind::WithoutRequests
                 || fairness::is_fair(&mut self.reader, members, marks, is_owed, self.budget)?;

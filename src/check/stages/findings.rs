@@ -19,8 +19,9 @@ pub struct Evidence {
     pub coverage: Coverage,
     pub findings: Findings,
     pub bytes_sent: Option<u64>,
-    /// What `advice` makes of the above.
+    /// Why `--rounds forever` would not help, if it is wanted and would not.
     pub obstacle_to_endless_rounds: Option<String>,
+    /// What to try next.
     pub advice: Option<String>,
 }
 
@@ -29,13 +30,13 @@ impl Evidence {
         Self { coverage, findings, ..Self::default() }
     }
 
-    /// That of a check that met a limit before it began to search.
+    /// The evidence of a check that met a limit before it began to search.
     pub fn stopped(stop: Stop) -> Self {
         Self::new(Coverage::default(), Findings { stop: Some(stop), ..Findings::default() })
     }
 
     /// Whether waiters are overtaken more often than the bound, but never from a quiet state.
-    pub fn is_overtaken_unseen(&self, max_wait: u32) -> bool {
+    pub fn is_overtaken_only_when_busy(&self, max_wait: u32) -> bool {
         let overtakes = |counting| self.findings.overtakes.get(&counting).copied();
         overtakes(Counting::FromQuiet) == Some(Amount::Exactly(0))
             && overtakes(Counting::All) > Some(Amount::Exactly(max_wait))
@@ -102,6 +103,8 @@ pub struct Findings {
     pub overtakes: BTreeMap<Counting, Amount>,
     /// Looked into only if a node can withdraw.
     pub some_waiter_polls: Option<bool>,
+    /// Whether only the rounds keep availability from being decided.
+    pub wants_endless_rounds: bool,
     /// The keys that their searches stored.
     pub stored: u64,
     pub stop: Option<Stop>,
@@ -148,6 +151,7 @@ impl Findings {
         self.undecided.extend(later.undecided);
         self.overtakes.extend(later.overtakes);
         self.some_waiter_polls = later.some_waiter_polls.or(self.some_waiter_polls);
+        self.wants_endless_rounds |= later.wants_endless_rounds;
         self.stored += later.stored;
         self.stop = self.stop.take().or(later.stop);
     }

@@ -2,7 +2,7 @@
 
 use super::{Context, Coverage, Evidence, Findings, overtakes, saving::Saving};
 use crate::{
-    check::Search as Strategy,
+    check::Search as SearchMode,
     limits::Stop,
     property::{MonitorConfig, Property},
     protocol::Rounds,
@@ -38,7 +38,7 @@ pub struct MainSearch<'a> {
 fn state_properties(context: &Context) -> SearchConfig {
     let setup = context.setup;
     let mut stop_on = setup.selection.checked.clone();
-    stop_on.retain(|property| property.is_safety() && !setup.options.keep_going);
+    stop_on.retain(|property| property.is_violated_by_a_state() && !setup.options.keep_going);
     SearchConfig {
         stage: "searching",
         properties: setup.selection.evaluated.clone(),
@@ -48,7 +48,7 @@ fn state_properties(context: &Context) -> SearchConfig {
     }
 }
 
-/// That of a breadth-first main search.
+/// The configuration of a breadth-first main search.
 pub fn config(context: &Context) -> SearchConfig {
     let (setup, is_endless) = (context.setup, context.setup.scope.rounds == Rounds::Forever);
     // Fairness is judged on the unreduced graph, and endless rounds nearly always have cycles.
@@ -96,7 +96,7 @@ fn search_and_probe(
     saving: &mut Saving,
     probed: &mut Paths,
 ) -> Result<(), Stop> {
-    let mut may_probe = context.setup.options.search == Strategy::Auto;
+    let mut may_probe = context.setup.options.search == SearchMode::Auto;
     let probe_after = PROBE_AFTER / context.system.nodes().div_ceil(8) as u64;
     while !search.is_finished() {
         saving.save_if_due(search)?;
@@ -132,8 +132,8 @@ pub fn depth_first(context: &Context) -> Evidence {
     let coverage = Coverage::new(context, &outcome, search.tables(), stop.is_some());
     drop(search);
 
-    let (mut findings, mut paths) =
-        (Findings { stored: outcome.stored, stop, ..Findings::default() }, Paths::new());
+    let mut findings = Findings { stored: outcome.stored, stop, ..Findings::default() };
+    let mut paths = Paths::new();
     for (property, found) in outcome.paths {
         match found.transitions {
             Ok(path) => paths.push((property, path)),
@@ -150,8 +150,8 @@ pub fn random(context: &Context) -> Evidence {
         context,
         limits.states.unwrap_or(if limits.time.is_some() { u64::MAX } else { RANDOM_STEPS }),
     );
-    let (mut coverage, mut findings) =
-        (Coverage::default(), Findings { stop: walks.stop, ..Findings::default() });
+    let mut findings = Findings { stop: walks.stop, ..Findings::default() };
+    let mut coverage = Coverage::default();
     coverage.counts.transitions = walks.steps;
     findings.add_shrunk(context, walks.paths);
     Evidence::new(coverage, findings)

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use self::findings::{Coverage, Evidence, Findings, Violation};
 use self::{cycles::CycleStage, main_search::MainSearch, saving::Saving};
-use super::{Error, Search as Strategy, setup::Setup};
+use super::{Error, Search as SearchMode, setup::Setup};
 use crate::{
     limits::Stop,
     property::Property,
@@ -38,9 +38,9 @@ pub struct Context<'a> {
 /// The error refuses the check. A limit is no error, and is part of the evidence.
 pub fn gather_evidence(context: &Context) -> Result<Evidence, Error> {
     let mut evidence = match context.setup.options.search {
-        Strategy::Auto | Strategy::Bfs => breadth_first(context, Findings::default())?,
-        Strategy::Random => main_search::random(context),
-        Strategy::Dfs => {
+        SearchMode::Auto | SearchMode::Bfs => breadth_first(context, Findings::default())?,
+        SearchMode::Random => main_search::random(context),
+        SearchMode::Dfs => {
             let evidence = main_search::depth_first(context);
             // Depth-first search checks state properties only. Bounded wait, starvation,
             // availability and request order need a second, breadth-first search.
@@ -62,10 +62,12 @@ pub fn gather_evidence(context: &Context) -> Result<Evidence, Error> {
 }
 
 fn needs_more_than_states(setup: &Setup, coverage: &Coverage) -> bool {
-    [Property::BoundedWait, Property::StarvationFreedom, Property::RequestOrder]
-        .into_iter()
-        .any(|it| setup.checks(it))
-        || setup.checks(Property::Availability) && coverage.activity.withdraws
+    let is_at_stake = |property| property != Property::Availability || coverage.activity.withdraws;
+    setup
+        .selection
+        .checked
+        .iter()
+        .any(|&property| !property.is_state_property() && is_at_stake(property))
 }
 
 fn breadth_first(context: &Context, mut findings: Findings) -> Result<Evidence, Error> {

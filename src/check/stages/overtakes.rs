@@ -53,16 +53,15 @@ pub fn settle(context: &Context, reduction: &Reduction, known: &Findings) -> Fin
         if from_quiet > bound && !known.has_path(Property::BoundedWait) {
             let searched = pump_overtaking(found, context, from_quiet)
                 .and_then(|()| find_overtaking(found, context));
-            if let (Err(stop), false) = (&searched, found.has_path(Property::BoundedWait)) {
+            if let Err(stop) = &searched
+                && !found.has_path(Property::BoundedWait)
+            {
                 found.add_violation(context, Property::BoundedWait, Err(stop.clone()), false);
             }
             searched?;
         }
-        let rounds_keep_the_bound = match setup.scope.rounds {
-            Rounds::Finite(rounds) => rounds <= setup.scope.max_wait,
-            Rounds::Forever => false,
-        };
-        if setup.options.all_overtakes || from_quiet == Amount::Exactly(0) && !rounds_keep_the_bound
+        if setup.options.all_overtakes
+            || from_quiet == Amount::Exactly(0) && !setup.rounds_keep_the_bound()
         {
             count(found, context, Counting::All, reduction)?;
         }

@@ -90,6 +90,7 @@ fn analyse(
                 undecided(
                     "some node can enter only with more requests than the rounds allow, if at all",
                 );
+                found.wants_endless_rounds = true;
             }
             Availability::Violated(nearest) => {
                 let path = nearest.and_then(|(node, witness)| {

@@ -3,7 +3,11 @@
 mod junit_file;
 mod plan;
 
-use std::{path::Path, time::Instant};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
 use self::{junit_file::JunitFile, plan::Planned};
 use super::{exit::Exit, files, signals, terminal};
@@ -30,6 +34,20 @@ pub fn run(file: &Path, junit: Option<&Path>, out: &Path) -> Result<Exit, Error>
         (false, true) => Exit::Inconclusive,
         (false, false) => Exit::Holds,
     })
+}
+
+/// If a command line that was refused names a JUnit file, that must not stay green.
+pub fn note_bad_options(refusal: &str) {
+    let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let path = words.iter().enumerate().find_map(|(index, word)| match word.to_str()? {
+        "--junit" => words.get(index + 1).map(PathBuf::from),
+        word => word.strip_prefix("--junit=").map(PathBuf::from),
+    });
+    if let Some(path) = path.filter(|path| path.exists() && words[0] == "suite") {
+        // The refusal is reported either way.
+        let _ = JunitFile::claim(&path, "the command line".as_ref())
+            .and_then(|junit| junit.write(&[], Some(refusal)));
+    }
 }
 
 fn is_failure(run: &SuiteRun) -> bool {

@@ -16,9 +16,10 @@ use crate::{
 pub fn hidden_phase(name: &Name, ty: &Type) -> Option<Lint> {
     let text = name.text.as_str();
     let is_phase = matches!(text, "idle" | "waiting" | "critical" | "crashed");
-    (is_phase && *ty.unwrapped() == Type::Bool).then(|| {
-        Lint::new(name.span, format!("this hides the built-in `{text}`, so `{text}` no longer tells the node's phase; rename it"))
-    })
+    let message = format!(
+        "this hides the built-in `{text}`, so `{text}` no longer tells the node's phase; rename it"
+    );
+    (is_phase && *ty.unwrapped() == Type::Bool).then(|| Lint::new(name.span, message))
 }
 
 /// The warnings for a handler that reads a phase which its node cannot be in. `uses` are its own.
@@ -30,11 +31,15 @@ pub fn impossible_phases(handler: &Handler, uses: &Uses, may_withdraw: bool) -> 
         Trigger::Restart => ("restart", "idle"),
         _ => return Vec::new(),
     };
+    other_phases(uses, actual, &format!("`on {event}` runs once the node is {actual}"))
+}
+
+/// The warnings for code that runs only in the `actual` phase, and reads another.
+pub fn other_phases(uses: &Uses, actual: &str, reason: &str) -> Vec<Lint> {
     let phases =
         [(Phase::Idle, "idle"), (Phase::Waiting, "waiting"), (Phase::Critical, "critical")];
     let lint = |(phase, name): (Phase, &str)| {
-        let message =
-            format!("`{name}` is always false here: `on {event}` runs once the node is {actual}");
+        let message = format!("`{name}` is always false here: {reason}");
         Some(Lint::new(*uses.get(&Use::OwnPhase(phase))?, message))
     };
     phases.into_iter().filter(|&(_, name)| name != actual).filter_map(lint).collect()

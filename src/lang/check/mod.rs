@@ -69,14 +69,16 @@ pub fn check(file: &File, names: &Names, text: &str) -> Result<Program> {
         claims: checker.tests(file.claims.iter().map(|claim| &claim.test), EvalContext::Claim)?,
         may_withdraw: checker.mentioned.contains_key(&Use::Withdraw),
         warnings: Vec::new(),
-        request_when: checker.guard(&file.request_when)?,
-        exit_when: checker.guard(&file.exit_when)?,
+        request_when: checker.phase_guard(&file.request_when, "request", "idle")?,
+        exit_when: checker.phase_guard(&file.exit_when, "exit", "critical")?,
         crash_when: checker.guard(&file.crash_when)?,
         restart_when: checker.guard(&file.restart_when)?,
-        enter_when: checker.guard(&file.enter_when)?.ok_or_else(|| {
-            SourceError::new(file.end, "the model does not say when a node may enter")
-                .help("add `enter when` and a condition")
-        })?,
+        enter_when: checker.phase_guard(&file.enter_when, "enter", "waiting")?.ok_or_else(
+            || {
+                SourceError::new(file.end, "the model does not say when a node may enter")
+                    .help("add `enter when` and a condition")
+            },
+        )?,
     };
     checker.every_message_is_handled(&program)?;
     program.outline.uses_quorums = checker.mentioned.contains_key(&Use::Quorums);
@@ -201,6 +203,23 @@ impl<'a> Checker<'a> {
 
     fn guard(&mut self, test: &'a Option<tree::Expr>) -> Result<Option<Expr>> {
         Ok(self.tests(test, EvalContext::Node)?.pop().map(|test| test.expr))
+    }
+
+    /// The guard of an event that happens in one phase only.
+    fn phase_guard(
+        &mut self,
+        test: &'a Option<tree::Expr>,
+        event: &str,
+        phase: &str,
+    ) -> Result<Option<Expr>> {
+        let Some(test) = test else { return Ok(None) };
+        let mut body = Body::new(self.names);
+        let expr = body.expect(test, &Type::Bool)?;
+        let reason = format!("`{event} when` is asked only while the node is {phase}");
+        self.lints
+            .extend(body.lints.into_iter().chain(lint::other_phases(&body.uses, phase, &reason)));
+        self.permit(EvalContext::Node, body.uses)?;
+        Ok(Some(expr))
     }
 
     fn param_order(&self) -> Vec<usize> {

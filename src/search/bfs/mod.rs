@@ -87,12 +87,12 @@ impl Bfs {
         loop {
             let pass = with_width!(space.layout.width(), W => self.expand_frontier_once::<W>(space, resources));
             let own = self.pool.finish(space);
-            progress.observations.add_findings(&own, &space.tables);
+            progress.observations.add_without_counts(&own, &space.tables);
             let mut seen = Observations::default();
             for part in resources.communicator.all_gather(Exchange::Observations, own)? {
                 seen.add(&part, &space.tables);
             }
-            progress.observations.add_findings(&seen, &space.tables);
+            progress.observations.add_without_counts(&seen, &space.tables);
             match pass? {
                 Pass::Complete => return Ok(seen),
                 Pass::KeysWidened => self.levels.discard_next(),

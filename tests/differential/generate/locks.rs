@@ -7,6 +7,7 @@ use super::grammar::Grammar;
 pub const LOCKS: &Grammar = &[
     ("LOCK", &[OPEN, ALONE, RING, SERVER, SERVER, POLLING, ASK_ALL, TRY_LOCK]),
     ("REFUSED", &["withdraw", "withdraw", "withdraw", "send Try to node(0)", "refused = true"]),
+    ("PROXY", &[PROXY]),
     ("UNLOCK", &["busy = false", "busy = false", "busy = false", "", "busy = j == self"]),
     (
         "AFTER_REFUSAL",
@@ -108,6 +109,7 @@ message Done
 $30?DURABLE var busy: bool = false
 var granted: bool = false
 var refused: bool = false
+$30?PROXY
 on Try from j { send Answer(not busy) to j; busy = true }
 on Answer(won) { if won { granted = true } else if waiting { $REFUSED } }
 on Done from j { $UNLOCK }
@@ -116,4 +118,12 @@ on request { send Try to node(0); $30?REQUEST }
 enter when granted $ALSO
 on enter { $ENTER }
 on exit { granted = false; send Done to node(0); $30?EXIT }
+";
+
+/// The server retries on behalf of a client.
+const PROXY: &str = "
+message Retry(client: node)
+on Try from j when busy { send Retry(j) to self }
+on Retry(j) { if busy { send Retry(j) to self } else { busy = true; send Answer(true) to j } }
+$50?OPTIONAL action cancel when waiting and granted { granted = false; withdraw; send Done to node(0) }
 ";

@@ -69,8 +69,8 @@ impl Graph {
         }
     }
 
-    /// Whether a waiter takes a step on a loop that has no request, or that puts off no delivery
-    /// and no entry.
+    /// Whether a waiter takes a step on a loop that has no request, or waits throughout a loop that
+    /// puts off no delivery and no entry.
     pub(super) fn someone_polls(&self) -> bool {
         let is_owed = |step: &Step| matches!(step, Step::Deliver(_) | Step::Enter(_));
         self.nodes().any(|waiter| {
@@ -78,7 +78,7 @@ impl Graph {
             let without_requests = self.loops(waiter, |step| !matches!(step, Step::Request(_)));
             without_requests.iter().any(|(_, steps)| polls(steps))
                 || (self.loops(waiter, |_| true).iter())
-                    .any(|(states, steps)| polls(steps) && self.is_fair_to(is_owed, states, steps))
+                    .any(|(states, steps)| self.is_fair_to(is_owed, states, steps))
         })
     }
 }
