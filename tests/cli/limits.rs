@@ -130,12 +130,13 @@ fn the_time_limit_ends_every_phase_and_command() {
 fn a_step_that_passes_a_limit_stops_every_search_and_is_no_model_error() {
     for (body, cause) in [
         ("l = range(100000)", "16384"),
-        ("choose k in range(4097); l = [k]", "4096 ways"),
-        ("l = range(1000000000000, 1000000002000); choose k in range(500); l[0] = k", "4 MiB"),
+        ("l = []; choose a in range(65); choose b in range(64)", "4096 ways"),
+        ("choose k in range(500)", "4 MiB"),
         ("for k in range(10001) { send M to self }", "10000"),
     ] {
         let text = format!(
-            "nodes 1\nmessage M\non M {{}}\nvar l: list<int> = []\nenter when true\non request {{ {body} }}"
+            "nodes 1\nmessage M\non M {{}}\nvar l: list<int> = range(1000000000000, 1000000002000)\n\
+             enter when true\non request {{ {body} }}"
         );
         for search in ["bfs", "dfs", "random"] {
             let ran = Sandbox::with("m.dmx", &text).check(&format!("m.dmx --search {search}"));
