@@ -193,6 +193,30 @@ fn a_guard_that_refuses_what_is_always_accepted_is_a_model_error() {
     assert!(trace.diagnosis.summary.contains("`always_accepted`"), "{trace}");
 }
 
+fn test_model(name: &str) -> Model {
+    Model::load(format!("{}/tests/cli/models/{name}.dmx", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+#[test]
+fn overtaking_that_was_counted_is_reported_although_the_search_for_its_trace_is_stopped() {
+    // Only past a high bound is a shorter run pumped beforehand.
+    for (max_wait, has_trace) in [(1000, true), (15, false)] {
+        let options = Options { max_wait: Some(max_wait), ..Options::default() };
+        let interrupt = options.limits.interrupt.clone();
+        let check =
+            Check::model(test_model("newest-first")).with(options).on_progress(move |progress| {
+                interrupt.fetch_or(progress.stage == "looking for overtaking", Ordering::Relaxed);
+            });
+        let report = check.run().unwrap();
+        let finding = &report.properties["bounded-wait"];
+        assert_eq!((finding.status, report.stopped.is_some()), (Status::Violated, true));
+        assert_eq!(finding.counterexample.is_some(), has_trace);
+        if let Some(trace) = &finding.counterexample {
+            assert!(Check::model(test_model("newest-first")).replay(trace).unwrap().still_happens);
+        }
+    }
+}
+
 /// Each of these is violated, but only a stage after the main search shows that.
 #[test]
 fn a_check_that_is_interrupted_in_any_stage_lets_no_broken_property_hold() {
@@ -200,12 +224,11 @@ fn a_check_that_is_interrupted_in_any_stage_lets_no_broken_property_hold() {
         ("newest-first", &["bounded-wait", "starvation-freedom"][..]),
         ("try-lock", &["availability"]),
     ] {
-        let file = format!("{}/tests/cli/models/{model}.dmx", env!("CARGO_MANIFEST_DIR"));
         let mut undecided = 0;
         for moment in 0.. {
             let (limits, reports) = (Limits::default(), AtomicU8::new(0));
             let interrupt = limits.interrupt.clone();
-            let check = Check::model(Model::load(&file).unwrap())
+            let check = Check::model(test_model(model))
                 .with(Options { limits, threads: Some(1), ..Options::default() })
                 .on_progress(move |_| {
                     interrupt.fetch_or(

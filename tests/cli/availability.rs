@@ -152,3 +152,13 @@ fn a_try_lock_is_known_for_one_after_a_reduced_search_too() {
     sandbox.write("m.dmx", sandbox.read("try-lock.dmx") + "unchecked starvation-freedom");
     assert_eq!(status(&sandbox.json(0, "m.dmx --set fixed=true"), "bounded-wait"), "not-exercised");
 }
+
+#[test]
+fn a_waiter_that_pings_the_server_for_as_long_as_it_waits_polls() {
+    let sandbox = Sandbox::new();
+    let pinging = "message Ping\nmessage Pong\nvar pinging: bool = false\nrequest when self != node(0) and not pinging\n\
+        on Ping from j { send Pong to j }\non Pong { if waiting { send Ping to node(0) } else { pinging = false } }\n\
+        on request { pinging = true; send Ping to node(0);";
+    sandbox.write("m.dmx", sandbox.read("try-lock.dmx").replace("on request {", pinging));
+    assert_eq!(status(&sandbox.json(3, "m.dmx --set fixed=true"), "bounded-wait"), "undecided");
+}

@@ -258,23 +258,3 @@ fn the_tutorial_shows_what_its_commands_print() {
         }
     }
 }
-
-#[test]
-fn a_server_that_may_refuse_any_number_of_times_has_no_greatest_cost() {
-    let refusing = "message Busy\non Busy { send Request to node(0) }\n\
-        on Request from j when not busy {\n\
-        choose refuse in [true, false]; if refuse { send Busy to j } else { busy = true; send Grant to j } }\n";
-    let sandbox = Sandbox::with("m.dmx", refusing.to_owned() + &read("models/central.dmx"));
-    let messages = &sandbox.json(0, "cost m.dmx --nodes 2")["messages"];
-    assert_eq!(*messages, json!({"alone": [3, "unbounded"], "worst": "unbounded"}));
-}
-
-#[test]
-fn an_action_that_need_not_happen_or_changes_nothing_holds_back_no_wave() {
-    for action in ["optional action flip { flag = not flag }", "action stay { flag = flag }"] {
-        let text = format!("{}var flag: bool = false\n{action}", read("models/central.dmx"));
-        let cost = Sandbox::with("m.dmx", text).json(0, "cost m.dmx --nodes 2");
-        assert_eq!(cost["sync_delay"], json!([2, 2]), "{action}");
-        assert_eq!(cost["messages"]["alone"], json!([3, 3]), "{action}");
-    }
-}

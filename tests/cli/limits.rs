@@ -90,18 +90,11 @@ fn a_reduced_search_does_not_pass_if_its_proof_is_stopped() {
 }
 
 #[test]
-fn overtaking_that_was_seen_is_reported_with_a_trace_whatever_limit_comes_next() {
-    let sandbox = Sandbox::new();
-    for line in [
-        // The search for a shortest way past this bound needs millions of states.
-        "--nodes 4 --max-wait 1000 --check bounded-wait --max-states 100000",
-        // The main search is far from its end, and has no monitors.
-        "--nodes 9 --max-states 1000000",
-    ] {
-        let result = sandbox.json(1, &format!("newest-first.dmx {line}"));
-        sandbox.write("trace.json", sandbox.trace(&result, "bounded-wait"));
-        sandbox.json(1, "replay trace.json");
-    }
+fn overtaking_is_found_among_the_states_that_the_limit_allows() {
+    let result =
+        Sandbox::new().json(1, "newest-first.dmx --nodes 5 --search bfs --max-states 5000");
+    assert_eq!(result["complete"], false);
+    assert_eq!(result["properties"]["bounded-wait"]["steps"], 12);
 }
 
 #[test]
@@ -144,11 +137,15 @@ fn a_step_that_passes_a_limit_stops_every_search_and_is_no_model_error() {
             assert_eq!(status(&ran.report, "model-error"), "undecided");
         }
     }
+    let huge = "nodes 1\nenter when true\non request { assert range(100000) != [] }";
+    for command in ["graph", "cost"] {
+        Sandbox::with("m.dmx", huge).run(&format!("{command} m.dmx")).assert_error(3, "16384");
+    }
 }
 
 #[test]
 fn overtaking_that_only_the_probe_has_seen_outlives_the_memory_limit() {
-    let line = "newest-first.dmx --nodes 9 --threads 2 --max-memory 200MiB --max-disk 0";
+    let line = "newest-first.dmx --nodes 9 --threads 2 --max-memory 120MiB --max-disk 0";
     let result = Sandbox::new().json(1, line);
     assert!(result["stopped"].to_string().contains("memory"), "{result}");
     assert!(result["properties"]["bounded-wait"]["trace"].is_string(), "{result}");

@@ -5,6 +5,7 @@ mod catalogue;
 mod checks;
 #[cfg(all(unix, feature = "cluster"))]
 mod cluster;
+mod costs;
 mod empty_passes;
 mod faults;
 mod formats;

@@ -137,7 +137,12 @@ fn agrees_on_the_status(
 
     let shortest = fact.shortest.filter(|_| finding.status == Status::Violated);
     let length = trace.map(|trace| trace.loop_start.unwrap_or(trace.steps.len()));
-    prop_assert_eq!(length.is_some(), shortest.is_some(), "whether there is a trace");
+    // Overtakes are counted first, and the search for their trace may then meet the limit.
+    let may_lack_a_trace = fact.kind == BOUNDED_WAIT && report.stopped.is_some() && trace.is_none();
+    prop_assert!(
+        may_lack_a_trace || length.is_some() == shortest.is_some(),
+        "whether there is a trace"
+    );
     // The proof that a trace is a shortest is always affordable in a model as small as these.
     let by_levels = matches!(options.search, Search::Auto | Search::Bfs);
     if finding.shortest == Some(true) || by_levels && options.limits.states.is_none() {

@@ -147,3 +147,14 @@ fn an_optional_action_does_not_make_a_lock_available() {
 fn a_request_that_its_guard_forbids_too_hides_no_entry() {
     assert_status("asks-once", "availability", Status::Violated);
 }
+
+#[test]
+fn an_error_that_the_reduced_search_finds_gets_a_shortest_trace() {
+    assert_status("error-past-silence", "model-error", Status::Violated);
+    assert_status("claim-past-silence", "model-error", Status::Violated);
+}
+
+#[test]
+fn a_deadlock_is_called_a_shortest_only_once_the_reduction_is_proven() {
+    assert_status("nearer-deadlock", "deadlock-freedom", Status::Violated);
+}

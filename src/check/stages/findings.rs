@@ -242,3 +242,34 @@ impl Findings {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::system::Step;
+
+    fn violation(steps: Option<usize>, shortest: bool, is_recorded: bool) -> Violation {
+        let step = Transition { node: 0, step: Step::Request, branch: 0 };
+        Violation {
+            path: steps.map(|steps| vec![step; steps].into()),
+            shortest,
+            recording: if is_recorded { Ok(None) } else { Err(Stop::Time) },
+        }
+    }
+
+    #[test]
+    fn a_trace_goes_before_none_and_a_shorter_before_a_longer() {
+        let worst_first = [
+            violation(None, false, false),
+            violation(Some(2), false, false),
+            violation(Some(9), false, true),
+            violation(Some(5), false, true),
+            violation(Some(5), true, true),
+        ];
+        for (place, worse) in worst_first.iter().enumerate() {
+            for better in &worst_first[place + 1..] {
+                assert!(better.is_better_than(worse) && !worse.is_better_than(better));
+            }
+        }
+    }
+}
