@@ -19,15 +19,15 @@ use crate::{
 
 /// The report has no advice yet.
 pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<Report, Error> {
-    let mut findings = IndexMap::new();
+    let mut properties = IndexMap::new();
     for &property in &setup.selection.checked {
         // Only a search shows whether a Rust protocol can withdraw.
         let may_withdraw = setup.subject.model().is_some() || evidence.coverage.activity.withdraws;
         if property != Property::Availability || may_withdraw || setup.is_named(property) {
-            findings.insert(property, finding(setup, &mut evidence, property)?);
+            properties.insert(property, finding(setup, &mut evidence, property)?);
         }
     }
-    let Evidence { coverage, findings: found, bytes_sent, advice, .. } = evidence;
+    let Evidence { coverage, findings, bytes_sent, advice, .. } = evidence;
     let (mut never_ran, mut faults_not_exercised) = (Vec::new(), IndexMap::new());
     if coverage.complete {
         for (index, handler) in setup.outline.handlers.iter().enumerate() {
@@ -37,23 +37,23 @@ pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<
         }
         faults_not_exercised = vacuity::faults_that_never_strike(setup, &coverage.activity);
     }
-    let is_open = found.stop.is_some() || !faults_not_exercised.is_empty();
+    let is_open = findings.stop.is_some() || !faults_not_exercised.is_empty();
     Ok(Report {
         format: 1,
         model: setup.source.name.clone(),
         scope: setup.scope.clone(),
-        verdict: verdict(setup, &findings, is_open),
+        verdict: verdict(setup, &properties, is_open),
         complete: coverage.complete,
         states: coverage.counts.states,
         transitions: coverage.counts.transitions,
         depth: coverage.counts.depth,
         seconds: budget.elapsed().as_millis() as f64 / 1000.0,
-        properties: findings
+        properties: properties
             .into_iter()
             .map(|(property, finding)| (setup.name(property), finding))
             .collect(),
         search: setup.options.search,
-        stored: found.stored,
+        stored: findings.stored,
         reduced: coverage.reduced_kinds.into_iter().collect(),
         cut: coverage.observations.cut,
         unchecked: setup.names(&setup.selection.unchecked),
@@ -63,17 +63,17 @@ pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<
         disjoint_quorums: setup.topology.disjoint_quorums(),
         spilled: budget.disk().map_or(0, |disk| disk.peak()),
         sent: bytes_sent,
-        stopped: found.stop.as_ref().map(Stop::to_string),
+        stopped: findings.stop.as_ref().map(Stop::to_string),
         advice,
     })
 }
 
 /// `is_open` says that something besides the properties keeps the check from passing.
-fn verdict(setup: &Setup, findings: &IndexMap<Property, Finding>, is_open: bool) -> Verdict {
-    let has = |status| findings.values().any(|finding| finding.status == status);
+fn verdict(setup: &Setup, properties: &IndexMap<Property, Finding>, is_open: bool) -> Verdict {
+    let has = |status| properties.values().any(|finding| finding.status == status);
     if has(Status::Violated) {
         Verdict::Violated
-    } else if is_open || has(Status::Undecided) || is_vacuous(setup, findings) {
+    } else if is_open || has(Status::Undecided) || is_vacuous(setup, properties) {
         Verdict::Inconclusive
     } else {
         Verdict::Holds
@@ -81,9 +81,9 @@ fn verdict(setup: &Setup, findings: &IndexMap<Property, Finding>, is_open: bool)
 }
 
 /// Whether a pass would be empty. Each property either holds or is not exercised.
-fn is_vacuous(setup: &Setup, findings: &IndexMap<Property, Finding>) -> bool {
+fn is_vacuous(setup: &Setup, properties: &IndexMap<Property, Finding>) -> bool {
     let (held, unexercised): (Vec<Property>, Vec<Property>) =
-        findings.keys().partition(|&property| findings[property].status == Status::Holds);
+        properties.keys().partition(|&property| properties[property].status == Status::Holds);
     if unexercised.iter().any(|&it| it == Property::MutualExclusion || setup.is_named(it)) {
         return true;
     }

@@ -42,7 +42,9 @@ impl<'a> StateIndex<'a> {
         budget.check(Layout::bytes(nodes, explored.layout().places().len()))?;
         let layout =
             explored.layout().contiguous(by_size.chain([fault_field(nodes), tag_field(nodes)]));
-        let words = with_width!(layout.width(), W => sorted_keys::<W>(explored, &layout, budget)?.into_flattened());
+        let words = with_width!(layout.width(), W => {
+            sorted_keys::<W>(explored, &layout, budget)?.into_flattened()
+        });
         Ok(Self { explored, layout, words })
     }
 
@@ -52,12 +54,16 @@ impl<'a> StateIndex<'a> {
 
     #[inline]
     pub fn cell(&self, state: StateId, node: Node) -> CellId {
-        with_width!(self.layout.width(), W => CellId(self.layout.read_contiguous(self.key::<W>(state), node)))
+        with_width!(self.layout.width(), W => {
+            CellId(self.layout.read_contiguous(self.key::<W>(state), node))
+        })
     }
 
     #[inline]
     pub fn unpack(&self, state: StateId, into: &mut StateVector) {
-        with_width!(self.layout.width(), W => self.layout.unpack(self.key::<W>(state), into.fields_mut()))
+        with_width!(self.layout.width(), W => {
+            self.layout.unpack(self.key::<W>(state), into.fields_mut())
+        })
     }
 
     #[inline(always)]

@@ -53,9 +53,7 @@ pub fn settle(context: &Context, reduction: &Reduction, known: &Findings) -> Fin
         if from_quiet > bound && !known.has_path(Property::BoundedWait) {
             let searched = pump_overtaking(found, context, from_quiet)
                 .and_then(|()| find_overtaking(found, context));
-            if let Err(stop) = &searched
-                && !found.has_path(Property::BoundedWait)
-            {
+            if let Err(stop) = &searched {
                 found.add_violation(context, Property::BoundedWait, Err(stop.clone()), false);
             }
             searched?;

@@ -47,7 +47,9 @@ impl Strategy for Bfs {
             if space.config.must_stop(&progress.observations) {
                 return Ok(Some(Termination::Violated));
             }
-            with_width!(space.layout.width(), W => self.finish_level::<W>(space, progress, &seen, resources))
+            with_width!(space.layout.width(), W => {
+                self.finish_level::<W>(space, progress, &seen, resources)
+            })
         });
         if stepped != Ok(None) {
             self.levels.discard_next();
@@ -85,7 +87,9 @@ impl Bfs {
     ) -> Result<Observations, Stop> {
         self.levels.states_reported = progress.states;
         loop {
-            let pass = with_width!(space.layout.width(), W => self.expand_frontier_once::<W>(space, resources));
+            let pass = with_width!(space.layout.width(), W => {
+                self.expand_frontier_once::<W>(space, resources)
+            });
             let own = self.pool.finish(space);
             progress.observations.add_without_counts(&own, &space.tables);
             let mut seen = Observations::default();

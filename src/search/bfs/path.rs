@@ -35,7 +35,9 @@ impl Levels {
                 }
                 match window.pop() {
                     Some(level) => space.find_predecessor(&level, child, budget),
-                    None => with_width!(space.layout.width(), W => self.search_level::<W>(space, depth, child, budget)),
+                    None => with_width!(space.layout.width(), W => {
+                        self.search_level::<W>(space, depth, child, budget)
+                    }),
                 }
             };
             let found = communicator.try_all_gather(Exchange::Predecessor, search_own_shards())?;

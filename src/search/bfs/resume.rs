@@ -45,7 +45,11 @@ impl Bfs {
             return Ok(Observations::default());
         };
         budget.report("checking the saved states", self.levels.sizes.iter().sum(), deepest);
-        let observe = |shard| with_width!(space.layout.width(), W => observe_shard::<W>(space, shard, deepest, budget));
+        let observe = |shard| {
+            with_width!(space.layout.width(), W => {
+                observe_shard::<W>(space, shard, deepest, budget)
+            })
+        };
         let add = |mut total: Observations, part: Observations| {
             total.add(&part, &space.tables);
             total
