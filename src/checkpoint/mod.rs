@@ -11,7 +11,9 @@ mod folder;
 mod snapshot;
 mod v1;
 
-pub use description::{Description, Fingerprint, program_checksum};
+#[cfg(feature = "cluster")]
+pub use description::Fingerprint;
+pub use description::{Description, program_checksum};
 pub use folder::{CheckpointFolder, describe, verify_newest};
 
 use crate::limits::Stop;

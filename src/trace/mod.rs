@@ -1,5 +1,5 @@
 //! Counterexamples: confirming, shrinking, ordering, recording and replaying them. Everything here
-//! runs the protocol itself on [`GlobalState`](crate::system::GlobalState)s, and never reads the tables.
+//! runs the protocol itself on global states, and never reads the tables.
 
 mod confirm;
 mod deadlock;
