@@ -187,8 +187,10 @@ impl<'a> CheckpointFolder<'a> {
         });
         let (space, bfs) = agree(communicator, own.map_err(LoadError::from))?;
         let saved = snapshot.own_observations();
-        let all_have_them =
-            communicator.all_gather(Exchange::SavesHeld, saved.is_some())?.into_iter().all(|it| it);
+        let all_have_them = communicator
+            .all_gather(Exchange::HasObservations, saved.is_some())?
+            .into_iter()
+            .all(|it| it);
         let observations = match saved {
             Some(observations) if all_have_them => observations,
             _ => bfs.observe_again(&space, resources)?,

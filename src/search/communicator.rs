@@ -35,6 +35,7 @@ pub enum Exchange {
     #[cfg(feature = "cluster")]
     ExitCode = 20,
     Start = 21,
+    HasObservations = 22,
 }
 
 /// One process's connection to a cluster.
