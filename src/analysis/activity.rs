@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use fixedbitset::FixedBitSet;
+
 use crate::{
     protocol::{Node, Phase},
     system::{Fault, Step},
-    tables::{Tables, Target},
+    tables::{Sends, Tables, Target},
 };
 
 /// What some state that has been expanded can do. A step that is cut or fails does not count.
@@ -25,18 +27,29 @@ pub struct Activity {
 impl Activity {
     /// The tables also hold the faults that a state has no allowance left for. That does no harm
     /// here, since such a fault has then struck earlier.
-    pub fn of(tables: &Tables) -> Self {
+    ///
+    /// They also hold what the backlog holds back. So with a backlog, `unhindered` has for each node
+    /// the local states in which it can be free of that.
+    pub fn of(tables: &Tables, unhindered: &[FixedBitSet]) -> Self {
         let mut activity = Self::default();
         for node in 0..tables.nodes() {
             let handlers = tables.handlers(node);
             for (call, results) in handlers.calls() {
+                let is_backlogged =
+                    unhindered.get(node).is_some_and(|locals| !locals.contains(call.local.into()));
                 for result in results {
+                    let sends = result.sends != Sends::NOTHING;
+                    let is_held_back =
+                        call.step == Step::Request || matches!(call.step, Step::Action(_)) && sends;
+                    if is_backlogged && is_held_back {
+                        continue;
+                    }
                     activity.handlers_run.extend(result.handler.map(|index| index as usize));
                     if let Some(local) = result.target.get() {
                         let [before, after] =
                             [call.local, local].map(|local| handlers.visible_part(local).phase);
                         activity.add_step(node, call.step.map(|_| ()), before, after);
-                        activity.sends |= tables.messages().sent(result.sends).next().is_some();
+                        activity.sends |= sends;
                     } else if result.target == Target::CUT {
                         activity.cut.insert(call.step.map(|_| ()));
                     }

@@ -87,6 +87,7 @@ pub fn check_availability(graph: &Graph, budget: &Budget) -> Result<Availability
 fn can_request(graph: &Graph, state: StateId, node: Node) -> bool {
     let moves = graph.tables().moves(node, graph.cell(state, node));
     moves.iter().any(|mv| mv.step == Step::Request && mv.target != Target::GUARD_FAILED)
+        && graph.tables().backlogged(graph.state(state).as_ref()) >> node & 1 == 0
 }
 
 /// For each node, its local states in which only the rounds keep it from requesting.

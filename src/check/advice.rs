@@ -33,7 +33,7 @@ impl Trial {
             None => what_grows(system, &search::sample(system, steps, true, budget).ok()?),
             growth => growth,
         };
-        Some(Self { activity: Activity::of(&tables), growth: growth.map(|(what, _)| what) })
+        Some(Self { activity: Activity::of(&tables, &[]), growth: growth.map(|(what, _)| what) })
     }
 }
 

@@ -76,7 +76,7 @@ impl<S: 'static, M: 'static> Check<S, M> {
                 )?;
                 explored = explore(&once, resources)?.0;
             }
-            let requesters = Activity::of(explored.tables()).requesters.len();
+            let requesters = Activity::of(explored.tables(), &[]).requesters.len();
             let worst = match cost::most_messages(&Graph::new(&explored, budget)?, budget)?.into() {
                 _ if requesters == 0 => None,
                 Figure::Exactly(messages) => Some(Figure::Exactly(messages / requesters as f64)),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Error;
 use crate::{
     limits::Limits,
-    protocol::{Network, Quorums, Rounds, Tree},
+    protocol::{Backlog, Network, Quorums, Rounds, Tree},
     trace::Scope,
 };
 
@@ -21,6 +21,8 @@ pub struct Options {
     pub nodes: Option<usize>,
     /// How many requests each node may make.
     pub rounds: Option<Rounds>,
+    /// How many of a node's messages may pile up.
+    pub backlog: Option<Backlog>,
     /// The order in which messages may arrive.
     pub network: Option<Network>,
     /// The K of `bounded-wait`.
@@ -171,6 +173,7 @@ impl Options {
         Self {
             nodes: Some(nodes),
             rounds: self.rounds.or(Some(scope.rounds)),
+            backlog: self.backlog.or(Some(scope.backlog.map_or(Backlog::Unlimited, Backlog::Of))),
             network: self.network.or(Some(scope.network)),
             max_wait: self.max_wait.or(Some(scope.max_wait)),
             set: self.set.iter().chain(scope.set.iter().filter(is_open)).cloned().collect(),

@@ -15,7 +15,7 @@ use crate::{
     lang::Model,
     limits::{Budget, Stop},
     property::Property,
-    protocol::{DEFAULT_NODES, Outline, Quorums, Rounds, Topology, Tree},
+    protocol::{Backlog, DEFAULT_NODES, Outline, Quorums, Rounds, Topology, Tree},
     system::{ErasedProtocol, Faults, System},
     trace::{PropertyCheck, Scope, Source},
 };
@@ -110,6 +110,7 @@ impl Setup {
                 given.all_overtakes && !bounds_waits,
                 "`--all-overtakes` has no effect: bounded-wait is not checked".to_owned(),
             ),
+            (scope.backlog == Some(0), "a backlog is at least 1".to_owned()),
             (scope.max_wait > MAX_WAIT, format!("`max_wait` is at most {MAX_WAIT}")),
         ])?;
         Ok(Self {
@@ -128,7 +129,15 @@ impl Setup {
     pub fn system(&self, budget: &Budget) -> Result<Result<Arc<System>, Stop>, Error> {
         let (protocol, topology, scope) =
             (self.protocol.clone(), self.topology.clone(), &self.scope);
-        match System::new(protocol, topology, scope.network, scope.rounds, self.faults(), budget) {
+        match System::new(
+            protocol,
+            topology,
+            scope.network,
+            scope.rounds,
+            scope.backlog,
+            self.faults(),
+            budget,
+        ) {
             Ok(system) => Ok(Ok(Arc::new(system))),
             Err(_) if let Err(stop) = budget.check_time() => Ok(Err(stop)),
             Err(error) => {
@@ -228,10 +237,15 @@ fn instantiate(
 }
 
 fn scope(topology: &Topology, outline: &Outline, options: &Options) -> Scope {
-    let nodes = 0..topology.nodes();
+    let (nodes, rounds) = (0..topology.nodes(), options.rounds.unwrap_or(outline.rounds));
+    let has_own_backlog = rounds == Rounds::Forever || !outline.backlog_only_when_endless;
     Scope {
         nodes: nodes.len(),
-        rounds: options.rounds.unwrap_or(outline.rounds),
+        rounds,
+        backlog: options
+            .backlog
+            .or(has_own_backlog.then_some(outline.backlog))
+            .and_then(Backlog::limit),
         network: options.network.unwrap_or(outline.network),
         max_wait: options.max_wait.unwrap_or(outline.max_wait),
         loss: options.loss,

@@ -11,7 +11,7 @@ use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use super::{names, signals};
 use crate::{
     Error, Limits, Options, Search, checkpoint,
-    protocol::{Network, Quorums, Rounds, Tree},
+    protocol::{Backlog, Network, Quorums, Rounds, Tree},
 };
 
 const HELP: &str = "\
@@ -130,6 +130,9 @@ pub struct ScopeArgs {
     /// Requests per node
     #[arg(long, value_name = "R|forever", help_heading = "Scope")]
     rounds: Option<Rounds>,
+    /// A node with K messages of one kind on their way to one node starts nothing new
+    #[arg(long, value_name = "K|none", help_heading = "Scope")]
+    backlog: Option<Backlog>,
     /// The order in which messages may arrive
     #[arg(long, value_name = "fifo|unordered", help_heading = "Scope")]
     network: Option<Network>,
@@ -289,6 +292,7 @@ impl ScopeArgs {
         Ok(Options {
             nodes: self.nodes,
             rounds: self.rounds,
+            backlog: self.backlog,
             network: self.network,
             set: self.set.clone(),
             quorums: quorums.transpose()?,

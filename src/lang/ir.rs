@@ -11,7 +11,8 @@ pub struct Program {
     /// As far as it does not depend on the scope.
     pub outline: Outline,
     pub nodes: Option<Tracked>,
-    pub rounds: Option<Expr>,
+    pub rounds: Option<Rounds>,
+    pub backlog: Option<Expr>,
     pub max_wait: Option<Expr>,
     pub requirements: Vec<Tracked>,
     pub params: Vec<Param>,
@@ -34,6 +35,13 @@ pub struct Program {
     /// Whether its text has a `withdraw`.
     pub may_withdraw: bool,
     pub warnings: Vec<Warning>,
+}
+
+#[derive(Debug)]
+pub enum Rounds {
+    Count(Expr),
+    Forever,
+    Conditional(Vec<(Expr, Rounds)>, Box<Rounds>),
 }
 
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ use std::hash::Hash;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value as Json;
 
-pub use outline::{Action, Claim, ClaimKind, Handler, Network, Outline, Rounds};
+pub use outline::{Action, Backlog, Claim, ClaimKind, Handler, Network, Outline, Rounds};
 pub(crate) use outline::{DEFAULT_NODES, names};
 pub use topology::{MAX_NODES, Quorums, Topology, TopologyError, Tree};
 pub use turn::{Context, Turn};

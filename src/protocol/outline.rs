@@ -38,6 +38,10 @@ pub struct Outline {
     pub network: Network,
     /// Requests per node.
     pub rounds: Rounds,
+    /// How many of a node's messages may pile up.
+    pub backlog: Backlog,
+    /// Whether `backlog` is meant for endless rounds only.
+    pub backlog_only_when_endless: bool,
     /// The K of `bounded-wait` that the algorithm claims.
     pub max_wait: u32,
     /// Built-in properties that the algorithm does not claim.
@@ -63,6 +67,8 @@ impl Default for Outline {
         Self {
             network: Network::Unordered,
             rounds: Rounds::Finite(2),
+            backlog: Backlog::Unlimited,
+            backlog_only_when_endless: false,
             max_wait: 1,
             unchecked: Vec::new(),
             actions: Vec::new(),
@@ -139,6 +145,36 @@ impl FromStr for Network {
             "fifo" => Ok(Self::Fifo),
             "unordered" => Ok(Self::Unordered),
             _ => Err("expected `fifo` or `unordered`".to_owned()),
+        }
+    }
+}
+
+/// How many messages of one kind a node may have in flight to one node, before it makes no request
+/// and takes no action that sends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backlog {
+    /// This many, which must be at least 1.
+    Of(u32),
+    /// Any number.
+    Unlimited,
+}
+
+impl Backlog {
+    pub(crate) fn limit(self) -> Option<u32> {
+        match self {
+            Self::Of(count) => Some(count),
+            Self::Unlimited => None,
+        }
+    }
+}
+
+impl FromStr for Backlog {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "none" => Ok(Self::Unlimited),
+            _ => text.parse().map(Self::Of).map_err(|_| "expected a count or `none`".into()),
         }
     }
 }

@@ -141,9 +141,9 @@ pub fn scope(scope: &Scope) -> String {
         faults => format!("at most {}", faults.join(" and ")),
     };
     let params = (!scope.params.is_empty()).then(|| assignments(&scope.params));
-    let parts =
-        [counted(scope.nodes as u64, "node"), rounds, format!("{} network", scope.network), faults];
-    parts.into_iter().chain(params).join(", ")
+    let backlog = scope.backlog.map(|backlog| format!("backlog {backlog}"));
+    let size = [counted(scope.nodes as u64, "node"), rounds].into_iter().chain(backlog);
+    size.chain([format!("{} network", scope.network), faults]).chain(params).join(", ")
 }
 
 /// The quorums and the tree that the model reads, a line each.

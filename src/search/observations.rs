@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
 use super::{StateSpace, space::ExpandedGroup};
@@ -19,6 +20,8 @@ pub struct Observations {
     /// Whether a `bound` cut some step, and whether it did so while a node waited.
     pub cut: bool,
     pub cut_while_waiting: bool,
+    /// With a backlog, each node's local states in which it was somewhere not backlogged.
+    pub unhindered: Vec<FixedBitSet>,
     /// The `reachable` claims that were true somewhere.
     pub reached: BTreeSet<Property>,
     /// For each count from 1, the edges that can be a rival's entry with that count.
@@ -52,6 +55,11 @@ impl Observations {
         self.cut |= other.cut;
         self.cut_while_waiting |= other.cut_while_waiting;
         self.reached.extend(&other.reached);
+        self.unhindered
+            .resize(self.unhindered.len().max(other.unhindered.len()), FixedBitSet::new());
+        for (own, other) in self.unhindered.iter_mut().zip(&other.unhindered) {
+            own.union_with(other);
+        }
         for (&property, witness) in &other.witnesses {
             if self.is_best(
                 property,
@@ -61,6 +69,16 @@ impl Observations {
                 tables,
             ) {
                 self.witnesses.insert(property, witness.clone());
+            }
+        }
+    }
+
+    fn add_unhindered(&mut self, state: StateRef, tables: &Tables) {
+        self.unhindered.resize(tables.nodes(), FixedBitSet::new());
+        let backlogged = tables.backlogged(state);
+        for (node, cell) in state.cells().enumerate() {
+            if backlogged >> node & 1 == 0 {
+                self.unhindered[node].grow_and_insert(tables.local(node, cell).into());
             }
         }
     }
@@ -147,6 +165,9 @@ impl Inspector {
                 }
                 Observation::PastLimit(error) => *stop = Some(error.clone().into()),
             });
+            if system.backlog.is_some() {
+                observations.add_unhindered(state, tables);
+            }
             observations.transitions += expansion.edges_from(index).len() as u64;
         }
         for &(edge, entry) in &group.entries {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::{Effect, Envelope, ErasedProtocol, Fault, LocalState, Outcome, Reaction, Step, inbox};
 use crate::{
     limits::Budget,
@@ -43,6 +45,8 @@ pub struct System {
     pub topology: Topology,
     pub network: Network,
     pub rounds: Rounds,
+    /// A node with this many messages of one kind in flight to one node is *backlogged*.
+    pub backlog: Option<u32>,
     /// How many faults a run may have.
     pub faults: Faults,
     /// Each node's part of the initial state.
@@ -55,6 +59,7 @@ impl System {
         topology: Topology,
         network: Network,
         rounds: Rounds,
+        backlog: Option<u32>,
         faults: Faults,
         budget: &Budget,
     ) -> Result<Self, ModelError> {
@@ -69,7 +74,7 @@ impl System {
         };
         let initial = (0..topology.nodes()).map(initial_local).collect::<Result<_, _>>()?;
         let outline = protocol.outline();
-        Ok(Self { protocol, outline, topology, network, rounds, faults, initial })
+        Ok(Self { protocol, outline, topology, network, rounds, backlog, faults, initial })
     }
 
     pub fn nodes(&self) -> usize {
@@ -106,6 +111,15 @@ impl System {
     #[inline]
     pub fn allows<M>(&self, step: &Step<M>, so_far: Faults) -> bool {
         step.fault().is_none_or(|fault| so_far.count(fault) < self.faults.count(fault))
+    }
+
+    /// A bit for each node that is backlogged by the messages to one node, which are given by their
+    /// senders and kinds.
+    pub fn backlogged<K: Ord>(&self, inbox: impl Iterator<Item = (Node, K)>) -> u64 {
+        let Some(backlog) = self.backlog else { return 0 };
+        let piles = inbox.sorted_unstable().dedup_with_count();
+        let full = piles.filter(|&(count, _)| count >= backlog as usize);
+        full.fold(0, |senders, (_, (sender, _))| senders | 1 << sender)
     }
 
     /// Whether `later`, sent to the same node, is hidden while `earlier` is in flight.

@@ -35,8 +35,32 @@ impl GlobalState {
         let local = &self.locals[node];
         let inbox: Vec<&Envelope> = self.inboxes[node].iter().collect();
         let mut steps = system.offered((local.phase, local.requests), &inbox, |envelope| envelope);
-        steps.retain(|step| system.allows(step, self.faults));
+        steps.retain(|step| match step {
+            Step::Request => !self.is_backlogged(system, node),
+            _ => system.allows(step, self.faults),
+        });
         steps
+    }
+
+    fn is_backlogged(&self, system: &System, node: Node) -> bool {
+        self.inboxes.iter().any(|inbox| {
+            let own = inbox.iter().filter(|envelope| envelope.from == node);
+            system.backlogged(own.map(|envelope| (node, system.describe(envelope).0))) != 0
+        })
+    }
+
+    /// A node's reaction to a step that it is offered. An action that the backlog holds back counts
+    /// as cut: it is possible, and leads nowhere.
+    pub fn react(&self, system: &System, node: Node, step: Step<&Envelope>) -> Reaction {
+        let mut outcomes = system.react(node, &self.locals[node], step)?;
+        if matches!(step, Step::Action(_)) && self.is_backlogged(system, node) {
+            for Outcome { effect, .. } in &mut outcomes {
+                if matches!(effect, Effect::Done { sent, .. } if !sent.is_empty()) {
+                    *effect = Effect::Cut;
+                }
+            }
+        }
+        Ok(outcomes)
     }
 
     /// Each offered step that is `wanted`, with the node's reaction.
@@ -48,9 +72,7 @@ impl GlobalState {
         (0..system.nodes())
             .flat_map(|node| self.offered(system, node).into_iter().map(move |step| (node, step)))
             .filter(move |(_, step)| wanted(step))
-            .map(|(node, step)| {
-                (node, step.map(|&m| m.clone()), system.react(node, &self.locals[node], step))
-            })
+            .map(|(node, step)| (node, step.map(|&m| m.clone()), self.react(system, node, step)))
     }
 
     /// The obliged steps that are possible, whether or not they would be cut or fail.
@@ -72,7 +94,7 @@ impl GlobalState {
     pub fn outcomes(&self, system: &System, node: Node, step: &Step<Envelope>) -> Vec<Outcome> {
         let mut offered = self.offered(system, node).into_iter();
         let step = offered.find(|offered| offered.map(|&m| m.clone()) == *step);
-        step.and_then(|step| system.react(node, &self.locals[node], step).ok()).unwrap_or_default()
+        step.and_then(|step| self.react(system, node, step).ok()).unwrap_or_default()
     }
 
     /// Takes a step if it is possible. One that is cut or fails changes nothing.
@@ -91,7 +113,7 @@ impl GlobalState {
     ) -> Result<Vec<Successor>, ModelError> {
         let mut successors = Vec::new();
         for step in self.offered(system, node).into_iter().filter(wanted) {
-            let effects = match system.react(node, &self.locals[node], step) {
+            let effects = match self.react(system, node, step) {
                 Ok(outcomes) => outcomes.into_iter().map(|outcome| outcome.effect).collect(),
                 Err(error) if error.past_limit => return Err(error),
                 Err(error) => vec![Effect::Failed(error)],

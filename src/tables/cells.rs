@@ -47,6 +47,8 @@ pub struct CellTable {
     projections: Interner<ProjectionId, u32>,
     /// Empty if no claim is checked.
     pub cell_projections: TiVec<CellId, ProjectionId>,
+    /// A bit for each node that a cell's inbox makes backlogged. Empty if the scope has no backlog.
+    pub backlogged: TiVec<CellId, u64>,
 }
 
 impl CellTable {
@@ -106,6 +108,14 @@ impl CellTable {
             let mut words = vec![part.projection.0];
             words.extend(in_flight.iter().filter(|&&id| messages.is_visible(id)).map(|id| id.0));
             self.cell_projections.push(self.projections.intern(&words));
+        }
+        if system.backlog.is_some() {
+            let piled = in_flight.iter().map(|&id| (messages.envelope(id).from, messages.kind(id)));
+            let senders = system.backlogged(piled);
+            self.backlogged.push(senders);
+            if senders != 0 {
+                flags.insert(Flags::BACKLOG);
+            }
         }
         let certain = in_flight.iter().filter(|&&id| messages.envelope(id).always_accepted).count();
         let certain_deliveries = certain.try_into().unwrap_or(u16::MAX);
@@ -210,6 +220,7 @@ impl CellTable {
             + self.cell_ids.bytes()
             + size_of_val(&self.cells.raw[..])
             + size_of_val(&self.cell_projections.raw[..])
+            + size_of_val(&self.backlogged.raw[..])
             + size_of_val(&self.moves[..])
     }
 }

@@ -137,7 +137,7 @@ impl<const W: usize> Expansion<W> {
             match flags {
                 // The common case: every move of every cell is an edge.
                 Some(flags)
-                    if !flags.any.has(Flags::HAS_CUT_OR_ERROR | Flags::AMPLE)
+                    if !flags.any.has(Flags::HAS_CUT_OR_ERROR | Flags::AMPLE | Flags::BACKLOG)
                         && state.faults() == Faults::NONE =>
                 {
                     for (node, (table, cell)) in tables.cells.iter().zip(state.cells()).enumerate()
@@ -148,13 +148,21 @@ impl<const W: usize> Expansion<W> {
                         append_edges(edges, &mut len, edge(node, start), end - start);
                     }
                 }
-                Some(flags) => tables.for_each_move_index(system, state, flags, |node, index| {
-                    let moves = &tables.cells[node].moves;
-                    prefetch(moves, index);
-                    let has_successor = !flags.any.has(Flags::HAS_CUT_OR_ERROR)
-                        || moves[index].target.get().is_some();
-                    append_edges(edges, &mut len, edge(node, index), usize::from(has_successor));
-                }),
+                Some(flags) => {
+                    tables.for_each_move_index(system, state, flags, |node, index, is_held_back| {
+                        let moves = &tables.cells[node].moves;
+                        prefetch(moves, index);
+                        let has_successor = !is_held_back
+                            && (!flags.any.has(Flags::HAS_CUT_OR_ERROR)
+                                || moves[index].target.get().is_some());
+                        append_edges(
+                            edges,
+                            &mut len,
+                            edge(node, index),
+                            usize::from(has_successor),
+                        );
+                    })
+                }
                 None => {}
             }
             all_flags.push(flags);

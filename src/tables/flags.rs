@@ -26,6 +26,9 @@ impl Flags {
     /// The cell's only move is a silent delivery, which is the ample set of the whole state.
     pub(super) const AMPLE: Self = Self(1 << 9);
 
+    /// The inbox has so many messages of some node that this node is backlogged.
+    pub(super) const BACKLOG: Self = Self(1 << 10);
+
     pub(super) const fn of_phase(phase: Phase) -> Self {
         Self(1 << phase as u16)
     }

@@ -40,9 +40,12 @@ impl<I: Id> Target<I> {
     pub const CUT: Self = Self(u32::MAX, PhantomData);
     /// The handler raised an error.
     pub const FAILED: Self = Self(u32::MAX - 1, PhantomData);
+    /// An action of a backlogged node, which would send. No table holds this, since it depends on the
+    /// other nodes' cells.
+    pub const HELD_BACK: Self = Self(u32::MAX - 2, PhantomData);
     /// The guard raised an error. The step is treated as enabled, so that the state counts as
     /// neither deadlocked nor quiescent.
-    pub const GUARD_FAILED: Self = Self(u32::MAX - 2, PhantomData);
+    pub const GUARD_FAILED: Self = Self(u32::MAX - 3, PhantomData);
 
     pub fn new(id: I) -> Self {
         Self(id.raw(), PhantomData)

@@ -193,19 +193,21 @@ impl Tables {
         flags: StateFlags,
         mut visit: impl FnMut(Node, &Move),
     ) {
-        self.for_each_move_index(system, state, flags, |node, index| {
-            visit(node, &self.cells[node].moves[index])
+        self.for_each_move_index(system, state, flags, |node, index, is_held_back| {
+            let mv = &self.cells[node].moves[index];
+            visit(node, &if is_held_back { Move { target: Target::HELD_BACK, ..*mv } } else { *mv })
         });
     }
 
-    /// This is where the ample set replaces all other moves, and where faults are rationed.
+    /// This is where the ample set replaces all other moves, and where faults and the backlog are
+    /// rationed. `visit` is also told whether the move is an action that the backlog holds back.
     #[inline(always)]
     fn for_each_move_index(
         &self,
         system: &System,
         state: StateRef,
         flags: StateFlags,
-        mut visit: impl FnMut(Node, usize),
+        mut visit: impl FnMut(Node, usize, bool),
     ) {
         let faults_so_far = state.faults();
         let mut cells = self
@@ -217,18 +219,35 @@ impl Tables {
         if flags.any.has(Flags::AMPLE) {
             let (node, cell) =
                 cells.find(|(_, cell)| cell.flags.has(Flags::AMPLE)).expect("the flags say so");
-            return visit(node, cell.moves.range().start);
+            return visit(node, cell.moves.range().start, false);
         }
+        let backlogged = if flags.any.has(Flags::BACKLOG) { self.backlogged(state) } else { 0 };
         for (node, cell) in cells {
+            let is_backlogged = backlogged >> node & 1 == 1;
             for index in cell.moves.range() {
                 // A cell has no fault among its moves that the scope forbids from the start.
-                if faults_so_far == Faults::NONE
-                    || system.allows(&self.cells[node].moves[index].step, faults_so_far)
-                {
-                    visit(node, index);
+                if faults_so_far == Faults::NONE && !is_backlogged {
+                    visit(node, index, false);
+                    continue;
+                }
+                let mv = &self.cells[node].moves[index];
+                match mv.step {
+                    Step::Request if is_backlogged => {}
+                    Step::Action(_) if is_backlogged => {
+                        visit(node, index, self.messages_sent(node, state.cell(node), mv) > 0);
+                    }
+                    _ if system.allows(&mv.step, faults_so_far) => visit(node, index, false),
+                    _ => {}
                 }
             }
         }
+    }
+
+    /// A bit for each node that is backlogged in a state.
+    #[inline]
+    pub fn backlogged(&self, state: StateRef) -> u64 {
+        let cells = self.cells.iter().zip(state.cells());
+        cells.filter_map(|(table, cell)| table.backlogged.get(cell)).fold(0, |all, some| all | some)
     }
 
     /// How many messages in flight must still be delivered before a deadlock, if nobody crashes.

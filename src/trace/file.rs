@@ -49,6 +49,10 @@ pub struct Scope {
     pub nodes: usize,
     /// The most requests that a node makes.
     pub rounds: Rounds,
+    /// A node with this many messages of one kind in flight to one node makes no request, and takes
+    /// no action that sends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backlog: Option<u32>,
     /// The order in which messages may arrive.
     pub network: Network,
     /// The K of `bounded-wait`.

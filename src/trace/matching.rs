@@ -91,12 +91,14 @@ impl<'a> Matcher<'a> {
         let (mut alike, mut others, mut seen) = (Vec::new(), Vec::new(), Set::default());
         for (index, Candidate { recorder, transitions, .. }) in self.candidates.iter().enumerate() {
             for step in matching_steps(self.system, recorder, stored) {
-                let local = &recorder.state.locals[stored.node];
-                let outcomes =
-                    match self.system.react(stored.node, local, step.map(|message| message)) {
-                        Err(error) if error.past_limit => return Err(error.into()),
-                        reaction => reaction.unwrap_or_default(),
-                    };
+                let outcomes = match recorder.state.react(
+                    self.system,
+                    stored.node,
+                    step.map(|message| message),
+                ) {
+                    Err(error) if error.past_limit => return Err(error.into()),
+                    reaction => reaction.unwrap_or_default(),
+                };
                 for (branch, outcome) in outcomes.iter().enumerate() {
                     self.met_cut |= outcome.effect == Effect::Cut;
                     let transition = Transition { node: stored.node, step: step.clone(), branch };

@@ -78,6 +78,13 @@ impl<'a> Graph<'a> {
         self.index.cell(state, node)
     }
 
+    /// A [`GraphReader`] does this without allocating.
+    pub fn state(&self, id: StateId) -> StateVector {
+        let mut state = StateVector::initial(self.system().nodes());
+        self.index.unpack(id, &mut state);
+        state
+    }
+
     pub fn reader(&self) -> GraphReader<'_> {
         GraphReader {
             graph: self,
@@ -204,8 +211,15 @@ mod tests {
         let protocol = Arc::new(model.instantiate(&topology, &[]).unwrap());
         let faults = Faults::new(1, 0, 0, 0);
         let budget = &Budget::new(Limits::default(), None, 0);
-        let system =
-            System::new(protocol, topology, Network::Unordered, Rounds::Forever, faults, budget);
+        let system = System::new(
+            protocol,
+            topology,
+            Network::Unordered,
+            Rounds::Forever,
+            None,
+            faults,
+            budget,
+        );
         let resources = Resources { budget, communicator: &Communicator::default() };
         let mut search =
             Search::<Bfs>::new(system.unwrap().into(), SearchConfig::default(), resources).unwrap();

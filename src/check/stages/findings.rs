@@ -76,7 +76,7 @@ impl Coverage {
             counts: outcome.counts,
             reduced_kinds: outcome.reduced_kinds.clone(),
             observations: outcome.observations.clone(),
-            activity: Activity::of(tables),
+            activity: Activity::of(tables, &outcome.observations.unhindered),
             growth: if may_grow { what_grows(&context.system, tables) } else { None },
         }
     }

@@ -84,7 +84,9 @@ fn analyse(
         match analysis::check_availability(&graph, budget)? {
             Availability::Holds => {}
             Availability::HiddenByBound => {
-                undecided("some node can enter only past a step that a bound cuts, if at all");
+                undecided(
+                    "some node can enter only past a step that a bound cuts or the backlog holds back, if at all",
+                );
             }
             Availability::HiddenByRounds => {
                 undecided(

@@ -16,7 +16,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     diagnostic::{Lint, Result, SourceError},
-    ir::{Expr, ExprKind, Handler, Param, Program, Stmt, Tracked, Trigger, Unary, Use, Var},
+    ir::{
+        Expr, ExprKind, Handler, Param, Program, Rounds, Stmt, Tracked, Trigger, Unary, Use, Var,
+    },
     limits::MAX_WARNINGS,
     syntax::tree::{self, File, FunctionBody},
     types::Type,
@@ -42,14 +44,12 @@ pub fn check(file: &File, names: &Names, text: &str) -> Result<Program> {
         }
     }
 
-    let rounds = match &file.rounds {
-        Some(tree::Rounds::Finite(count)) => Some(count),
-        _ => None,
-    };
+    let backlog = file.backlog.as_ref().map(|backlog| &backlog.count);
     let mut program = Program {
         outline: outline::outline(file, text)?,
         nodes: checker.number(file.nodes.as_ref(), EvalContext::NodeCount)?,
-        rounds: checker.number(rounds, EvalContext::Constant)?.map(|count| count.expr),
+        rounds: file.rounds.as_ref().map(|rounds| checker.rounds(rounds)).transpose()?,
+        backlog: checker.number(backlog, EvalContext::Constant)?.map(|count| count.expr),
         max_wait: checker
             .number(file.max_wait.as_ref(), EvalContext::Constant)?
             .map(|count| count.expr),
@@ -199,6 +199,21 @@ impl<'a> Checker<'a> {
         context: EvalContext,
     ) -> Result<Option<Tracked>> {
         number.map(|number| self.expr(number, &Type::Int, context)).transpose()
+    }
+
+    fn rounds(&mut self, written: &tree::Expr) -> Result<Rounds> {
+        Ok(match &written.kind {
+            tree::ExprKind::Name(name) if name.text == "forever" => Rounds::Forever,
+            tree::ExprKind::Conditional(arms, otherwise) => {
+                let mut checked = Vec::new();
+                for (test, value) in arms {
+                    let test = self.expr(test, &Type::Bool, EvalContext::Constant)?.expr;
+                    checked.push((test, self.rounds(value)?));
+                }
+                Rounds::Conditional(checked, Box::new(self.rounds(otherwise)?))
+            }
+            _ => Rounds::Count(self.expr(written, &Type::Int, EvalContext::Constant)?.expr),
+        })
     }
 
     fn guard(&mut self, test: &'a Option<tree::Expr>) -> Result<Option<Expr>> {

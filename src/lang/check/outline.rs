@@ -6,15 +6,14 @@ use crate::{
         diagnostic::{Result, SourceError},
         syntax::tree::{self, File, Trigger},
     },
-    protocol::{Action, Claim, Handler, Outline, Rounds, names},
+    protocol::{Action, Claim, Handler, Outline, names},
 };
 
 pub fn outline(file: &File, text: &str) -> Result<Outline> {
     let mut outline = Outline::default();
     outline.network = file.network.unwrap_or(outline.network);
-    if let Some(tree::Rounds::Forever) = file.rounds {
-        outline.rounds = Rounds::Forever;
-    }
+    outline.backlog_only_when_endless =
+        file.backlog.as_ref().is_some_and(|backlog| backlog.only_when_endless);
     outline.unchecked = unchecked(file)?;
     outline.claims = claims(file)?;
     let (mut events, mut actions) = (Table::default(), Table::default());

@@ -8,12 +8,12 @@ use crate::{
         Model,
         check::check_setting,
         diagnostic::counted,
-        ir::{Expr, Param, Tracked, Use},
+        ir::{self, Expr, Param, Tracked, Use},
         limits::MAX_TEXT,
         source::{Span, printable},
         syntax::parse_expression,
     },
-    protocol::{DEFAULT_NODES, MAX_NODES, ModelError, Quorums, Rounds, Topology, Tree},
+    protocol::{Backlog, DEFAULT_NODES, MAX_NODES, ModelError, Quorums, Rounds, Topology, Tree},
     spelling::nearest,
 };
 
@@ -68,8 +68,11 @@ pub fn instantiate(
     }
     evaluate_params(&mut machine, &settings, |_| true)?;
     let mut outline = program.outline.clone();
-    if let Some(rounds) = &program.rounds {
-        outline.rounds = Rounds::Finite(number(&mut machine, "rounds", rounds, 0, u32::MAX)?);
+    if let Some(declared) = &program.rounds {
+        outline.rounds = rounds(&mut machine, declared)?;
+    }
+    if let Some(backlog) = &program.backlog {
+        outline.backlog = Backlog::Of(number(&mut machine, "backlog", backlog, 1, u32::MAX)?);
     }
     if let Some(max_wait) = &program.max_wait {
         outline.max_wait = number(&mut machine, "max_wait", max_wait, 0, u32::MAX)?;
@@ -120,6 +123,20 @@ fn evaluate_params<'a>(
         };
     }
     Ok(())
+}
+
+fn rounds(machine: &mut Machine, declared: &ir::Rounds) -> Result<Rounds> {
+    match declared {
+        ir::Rounds::Forever => Ok(Rounds::Forever),
+        ir::Rounds::Count(count) => {
+            number(machine, "rounds", count, 0, u32::MAX).map(Rounds::Finite)
+        }
+        ir::Rounds::Conditional(arms, otherwise) => {
+            let chosen =
+                machine.pick(arms, otherwise).map_err(|error| failed("`rounds`", &error))?;
+            rounds(machine, chosen)
+        }
+    }
 }
 
 fn number(machine: &mut Machine, name: &str, expr: &Expr, least: u32, most: u32) -> Result<u32> {

@@ -10,8 +10,8 @@ use crate::{
     protocol::{ClaimKind, Network},
 };
 
-const KEYWORDS: &str = "network rounds nodes max_wait require unchecked enum message reliable \
-    param var durable fn request enter exit crash restart on action optional bound invariant \
+const KEYWORDS: &str = "network rounds backlog nodes max_wait require unchecked enum message \
+    reliable param var durable fn request enter exit crash restart on action optional bound invariant \
     reachable";
 
 impl Parser<'_> {
@@ -38,7 +38,8 @@ impl Parser<'_> {
         let start = keyword.span;
         match keyword.text {
             "network" => self.once(&mut file.network, Self::network)?,
-            "rounds" => self.once(&mut file.rounds, Self::rounds)?,
+            "rounds" => self.once(&mut file.rounds, Self::expression)?,
+            "backlog" => self.once(&mut file.backlog, Self::backlog)?,
             "nodes" => self.once(&mut file.nodes, Self::expression)?,
             "max_wait" => self.once(&mut file.max_wait, Self::expression)?,
             "require" => file.requirements.push(self.expression()?),
@@ -111,12 +112,13 @@ impl Parser<'_> {
         network
     }
 
-    fn rounds(&mut self) -> Result<Rounds> {
-        if self.eat("forever") {
-            Ok(Rounds::Forever)
-        } else {
-            self.expression().map(Rounds::Finite)
+    fn backlog(&mut self) -> Result<Backlog> {
+        let count = self.expression()?;
+        let only_when_endless = self.eat("when");
+        if only_when_endless {
+            self.after("forever")?;
         }
+        Ok(Backlog { count, only_when_endless })
     }
 
     fn property_names(&mut self) -> Result<Vec<Name>> {

@@ -8,7 +8,8 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct File {
     pub network: Option<Network>,
-    pub rounds: Option<Rounds>,
+    pub rounds: Option<Expr>,
+    pub backlog: Option<Backlog>,
     pub nodes: Option<Expr>,
     pub max_wait: Option<Expr>,
     pub requirements: Vec<Expr>,
@@ -37,9 +38,9 @@ pub struct Name {
 }
 
 #[derive(Debug)]
-pub enum Rounds {
-    Finite(Expr),
-    Forever,
+pub struct Backlog {
+    pub count: Expr,
+    pub only_when_endless: bool,
 }
 
 #[derive(Debug)]

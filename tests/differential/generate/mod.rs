@@ -8,7 +8,7 @@ mod random;
 
 use dmx_check::{
     Model, Options,
-    protocol::{Network, Rounds},
+    protocol::{Backlog, Network, Rounds},
 };
 
 use crate::{
@@ -81,6 +81,7 @@ fn scope(family: Family, dice: &mut Dice) -> Options {
             Forever,
         ])),
         network: Some(dice.pick(&[Network::Fifo, Network::Unordered])),
+        backlog: dice.percent(20).then(|| Backlog::Of(dice.pick(&[1, 1, 2]))),
         loss,
         duplicate,
         crash,

@@ -23,6 +23,7 @@ pub struct Vertex {
     pub failing: Vec<Step>,
     pub failing_guards: Vec<Step>,
     pub cut: Vec<Step>,
+    pub held_back: Vec<Step>,
     /// `None` where one fails.
     pub claims: Vec<Option<bool>>,
 }
@@ -61,6 +62,7 @@ impl Graph {
                 for outcome in outcomes {
                     match outcome {
                         Outcome::Cut => vertex.cut.push(step.clone()),
+                        Outcome::HeldBack => vertex.held_back.push(step.clone()),
                         Outcome::Fails => vertex.failing.push(step.clone()),
                         Outcome::Next(next) => {
                             vertex.edges.push((step.clone(), states.insert_full(next).0));

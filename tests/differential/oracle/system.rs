@@ -6,8 +6,8 @@ use dmx_check::{
     Model, Options, Protocol,
     lang::Instance,
     protocol::{
-        Context, Event, InFlight, ModelError, Network, Node, Outline, Phase, Rounds, Topology,
-        Turn, View,
+        Backlog, Context, Event, InFlight, ModelError, Network, Node, Outline, Phase, Rounds,
+        Topology, Turn, View,
     },
 };
 use itertools::Itertools;
@@ -85,6 +85,7 @@ impl Step {
 pub enum Outcome {
     Next(State),
     Cut,
+    HeldBack,
     Fails,
 }
 
@@ -92,6 +93,7 @@ pub struct System {
     pub protocol: Instance,
     pub outline: Outline,
     pub rounds: Rounds,
+    backlog: Backlog,
     pub max_wait: u32,
     pub first: State,
     pub network: Network,
@@ -115,9 +117,13 @@ impl System {
         };
         let nodes = (0..nodes).map(local).collect::<Option<_>>()?;
         let mut code = model.text().lines().filter_map(|line| line.split('#').next());
+        let rounds = options.rounds.unwrap_or(outline.rounds);
+        let has_backlog = rounds == Rounds::Forever || !outline.backlog_only_when_endless;
+        let backlog = if has_backlog { outline.backlog } else { Backlog::Unlimited };
         Some(Self {
             mentions_withdraw: code.any(|line| line.contains("withdraw")),
-            rounds: options.rounds.unwrap_or(outline.rounds),
+            rounds,
+            backlog: options.backlog.unwrap_or(backlog),
             max_wait: options.max_wait.unwrap_or(outline.max_wait),
             network: options.network.unwrap_or(outline.network),
             first: State {
@@ -151,6 +157,14 @@ impl System {
         })
     }
 
+    fn is_backlogged(&self, state: &State, node: Node) -> bool {
+        let Backlog::Of(backlog) = self.backlog else { return false };
+        let kind =
+            |packet: &Packet| packet.message.as_ref().map(|m| self.protocol.show_message(m).0);
+        let own = state.network.iter().filter(|packet| packet.from == node);
+        own.counts_by(|packet| (packet.to, kind(packet))).values().any(|&n| n >= backlog as usize)
+    }
+
     /// The steps that are possible if their guards hold.
     pub fn candidates(&self, state: &State) -> Vec<Step> {
         let mut steps = Vec::new();
@@ -158,6 +172,7 @@ impl System {
             match local.phase {
                 Phase::Crashed => continue,
                 Phase::Idle if self.rounds == Rounds::Finite(local.requests) => {}
+                Phase::Idle if self.is_backlogged(state, node) => {}
                 Phase::Idle => steps.push(Step::Request(node)),
                 Phase::Waiting => steps.push(Step::Enter(node)),
                 Phase::Critical => steps.push(Step::Exit(node)),
@@ -208,7 +223,13 @@ impl System {
             for (to, message) in turn.sent().iter().cloned() {
                 next.network.push(Rc::new(Packet { from: node, to, message: Some(message) }));
             }
-            outcomes.push(handled.map_or(Outcome::Fails, |()| self.finish(next, node)));
+            let is_held_back = matches!(step, Step::Action(..))
+                && !turn.sent().is_empty()
+                && self.is_backlogged(state, node);
+            outcomes.push(match handled.map_or(Outcome::Fails, |()| self.finish(next, node)) {
+                Outcome::Next(_) if is_held_back => Outcome::HeldBack,
+                outcome => outcome,
+            });
             open = turn.next_script();
         }
         outcomes

@@ -34,7 +34,9 @@ impl Graph {
         let is_open_ended = |state: usize| {
             let vertex = &self.vertices[state];
             let mut unexplored =
-                vertex.cut.iter().chain(&vertex.failing).chain(&vertex.failing_guards);
+                [&vertex.cut, &vertex.held_back, &vertex.failing, &vertex.failing_guards]
+                    .into_iter()
+                    .flatten();
             unexplored.any(|step| self.is_request_or_obliged(step))
                 || self.system.only_rounds_forbid_a_request(&self.states[state])
         };
