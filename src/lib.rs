@@ -52,8 +52,8 @@ mod cluster;
 pub mod cli;
 
 pub use check::{
-    Arrow, Check, Costs, Error, Figure, Finding, Messages, Options, Report, Search, StateGraph,
-    Status, Verdict, Vertex,
+    Arrow, Check, Costs, Error, Fallback, Figure, Finding, Messages, Options, Report, Search,
+    StateGraph, Status, Verdict, Vertex,
 };
 pub use lang::Model;
 pub use limits::{Limits, Progress};

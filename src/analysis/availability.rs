@@ -4,9 +4,12 @@
 //! strongly connected components decides it for all nodes, since every state of a component has the
 //! same future.
 
-use indexmap::IndexSet;
+use std::mem;
 
-use super::graph::{Graph, GraphReader, Label, Marks, StateId, Visitor, find_components};
+use indexmap::IndexSet;
+use itertools::iproduct;
+
+use super::graph::{Edge, Graph, GraphReader, Label, Marks, StateId, Visitor, find_components};
 use crate::{
     id::first_ids,
     limits::{Budget, Stop},
@@ -25,6 +28,8 @@ pub enum Availability {
     HiddenByBound,
     /// Some node can enter only after a request that the rounds forbid, if at all.
     HiddenByRounds,
+    /// Under renaming, some node can enter only if a wide gap has the right size.
+    HiddenByRenaming,
 }
 
 /// What runs of requests and obliged steps from a state can lead to.
@@ -53,6 +58,7 @@ pub fn check_availability(graph: &Graph, budget: &Budget) -> Result<Availability
         reader: graph.reader(),
         out_of_rounds: out_of_rounds(graph, budget)?,
         futures: IndexSet::new(),
+        finished: graph.tables().renaming().map(|_| Vec::new()),
     };
     let mut marks = Marks::default();
     find_components(&mut pass, graph.len(), &mut marks, budget)?;
@@ -81,7 +87,58 @@ pub fn check_availability(graph: &Graph, budget: &Budget) -> Result<Availability
             found = Availability::HiddenByRounds;
         }
     }
+    if let (Availability::Holds, Some(order)) = (&found, pass.finished.take()) {
+        let entrants = certain_entrants(
+            graph,
+            order,
+            |state| pass.future(marks.label(state).expect("a root")).entrants,
+            budget,
+        )?;
+        let mut pairs = iproduct!(first_ids::<StateId>(graph.len()), 0..graph.system().nodes());
+        if pairs.any(|(state, node)| {
+            entrants[usize::from(state)] >> node & 1 == 0 && can_request(graph, state, node)
+        }) {
+            found = Availability::HiddenByRenaming;
+        }
+    }
     Ok(found)
+}
+
+/// For each state under renaming, a bit for each node that can enter whatever the real sizes of the
+/// wide gaps are. A run chooses its moves, and not which of a move's targets it comes to, so this is
+/// the least fixed point of a game. `order` has successors first, which saves sweeps.
+fn certain_entrants(
+    graph: &Graph,
+    mut order: Vec<StateId>,
+    possible: impl Fn(StateId) -> u64,
+    budget: &Budget,
+) -> Result<Vec<u64>, Stop> {
+    budget.make_room(graph.len() * size_of::<u64>())?;
+    let (mut entrants, mut reader) = (vec![0; graph.len()], graph.reader());
+    loop {
+        let mut has_changed = false;
+        for &state in &order {
+            budget.check_time()?;
+            let moves = reader.edges(state).1.chunk_by(|a, b| (a.node, a.mv) == (b.node, b.mv));
+            let mut certain = 0;
+            for edges in
+                moves.filter(|edges| graph.system().is_request_or_obliged(&edges[0].mv.step))
+            {
+                let after = |edge: &Edge| {
+                    edge.target.map_or(0, |target| {
+                        entrants[usize::from(target)]
+                            | u64::from(edge.mv.step == Step::Enter) << edge.node
+                    })
+                };
+                certain |= edges.iter().map(after).fold(u64::MAX, |all, one| all & one);
+            }
+            has_changed |= mem::replace(&mut entrants[usize::from(state)], certain) != certain;
+        }
+        order.retain(|&state| entrants[usize::from(state)] != possible(state));
+        if !has_changed {
+            return Ok(entrants);
+        }
+    }
 }
 
 fn can_request(graph: &Graph, state: StateId, node: Node) -> bool {
@@ -115,6 +172,8 @@ struct FuturePass<'a> {
     out_of_rounds: Vec<Set<LocalId>>,
     /// A label is an index into these.
     futures: IndexSet<Future>,
+    /// Under renaming, the states in the order in which their components were finished.
+    finished: Option<Vec<StateId>>,
 }
 
 impl FuturePass<'_> {
@@ -157,7 +216,15 @@ impl Visitor for FuturePass<'_> {
         future.join(other);
     }
 
-    fn close(&mut self, future: Future, _: &[StateId], _: &Marks<StateId>) -> Result<Label, Stop> {
+    fn close(
+        &mut self,
+        future: Future,
+        members: &[StateId],
+        _: &Marks<StateId>,
+    ) -> Result<Label, Stop> {
+        if let Some(finished) = &mut self.finished {
+            finished.extend(members);
+        }
         Ok(self.futures.insert_full(future).0.into())
     }
 }

@@ -32,8 +32,8 @@ impl fmt::Display for Growth {
 }
 
 /// A variable or channel whose greatest size rose in each era, beyond what the scope explains, with
-/// the size that it has reached.
-pub fn what_grows(system: &System, tables: &Tables) -> Option<(Growth, u64)> {
+/// the size that it has reached. With `renames`, timestamps that can be renamed do not count.
+pub fn what_grows(system: &System, tables: &Tables, renames: bool) -> Option<(Growth, u64)> {
     let mut sizes: BTreeMap<Growth, [u64; ERAS.len()]> = BTreeMap::new();
     for (node, (era, divisor)) in iproduct!(0..system.nodes(), ERAS.into_iter().enumerate()) {
         let mut see = |what: Growth, size: u64| {
@@ -45,8 +45,13 @@ pub fn what_grows(system: &System, tables: &Tables) -> Option<(Growth, u64)> {
         let samples =
             SAMPLES.div_ceil(1 + system.initial[node].variables.len() * system.nodes() / 2048);
         for local in sample(locals.len() / divisor, samples) {
-            let variables = LocalState::from_bytes(locals.get(local)).variables;
-            for (name, value) in system.protocol.variables(&variables) {
+            let mut local = LocalState::from_bytes(locals.get(local));
+            if renames {
+                local = system.rename_local(node, &local, &mut |scale, number| {
+                    system.renaming.erase(scale, number)
+                });
+            }
+            for (name, value) in system.protocol.variables(&local.variables) {
                 see(Growth::Variable(name), size(&value));
             }
         }

@@ -3,7 +3,12 @@
 
 use std::time::Duration;
 
-use super::{Options, Search, setup::Setup, stages::Evidence, vacuity};
+use super::{
+    Options, Search,
+    setup::Setup,
+    stages::{Coverage, Evidence},
+    vacuity,
+};
 use crate::{
     analysis::{Activity, Growth, what_grows},
     limits::{Budget, Stop, machine},
@@ -26,11 +31,13 @@ struct Trial {
 
 impl Trial {
     /// A variable shows its growth on a quick network, and a channel on a slow one.
-    fn run(system: &System, budget: &Budget) -> Option<Self> {
+    fn run(setup: &Setup, system: &System, budget: &Budget) -> Option<Self> {
         let steps = MAX_TRIAL_STEPS.min(TRIAL_STEPS_PER_NODE * system.nodes());
+        let renames =
+            setup.may_rename() && (system.rounds == Rounds::Forever || !setup.options.no_reduce);
         let tables = search::sample(system, steps, false, budget).ok()?;
-        let growth = match what_grows(system, &tables) {
-            None => what_grows(system, &search::sample(system, steps, true, budget).ok()?),
+        let growth = match what_grows(system, &tables, renames) {
+            None => what_grows(system, &search::sample(system, steps, true, budget).ok()?, renames),
             growth => growth,
         };
         Some(Self { activity: Activity::of(&tables, &[]), growth: growth.map(|(what, _)| what) })
@@ -38,14 +45,43 @@ impl Trial {
 }
 
 /// Why `--rounds forever` would decide nothing more, if a trial shows that.
-pub fn obstacle_to_endless_rounds(system: &System, budget: &Budget) -> Option<String> {
-    let endless = System { rounds: Rounds::Forever, ..system.clone() };
-    let trial = Trial::run(&endless, &budget.overtime().lasting(MAX_TRIAL_TIME))?;
+pub fn obstacle_to_endless_rounds(
+    setup: &Setup,
+    system: &System,
+    budget: &Budget,
+) -> Option<String> {
+    let backlog = system.backlog.or(setup
+        .outline
+        .backlog
+        .limit()
+        .filter(|_| setup.options.backlog.is_none()));
+    let endless = System { rounds: Rounds::Forever, backlog, ..system.clone() };
+    let trial = Trial::run(setup, &endless, &budget.overtime().lasting(MAX_TRIAL_TIME))?;
     let is_bounded = trial.activity.cut.iter().any(|step: &Step<()>| step.fault().is_none());
     match trial.growth {
         _ if is_bounded => Some("a `bound` cuts runs short".to_owned()),
-        growth => growth.map(|growth| format!("{growth} keeps growing")),
+        growth => growth.map(|growth| keeps_growing(setup, &growth)),
     }
+}
+
+/// What was seen to keep a search from ending.
+pub fn growth(setup: &Setup, coverage: &Coverage) -> Option<String> {
+    coverage.growth.as_ref().map(|(growth, _)| keeps_growing(setup, growth))
+}
+
+fn keeps_growing(setup: &Setup, growth: &Growth) -> String {
+    format!("{growth} keeps growing{}", why_unbounded(setup, growth))
+}
+
+/// In brackets, what keeps a growing variable from being renamed, or what would stop a channel.
+fn why_unbounded(setup: &Setup, growth: &Growth) -> String {
+    let cause = match growth {
+        Growth::Variable(name) => setup.obstacle_to_renaming(name),
+        Growth::Channel { .. } => {
+            setup.scope.backlog.is_none().then(|| "there is no `backlog`".to_owned())
+        }
+    };
+    cause.map(|cause| format!(" ({cause})")).unwrap_or_default()
 }
 
 /// A hint for a check that met a limit, or whose scope was too small.
@@ -70,7 +106,8 @@ pub fn advise(setup: &Setup, evidence: &Evidence, budget: &Budget) -> Option<Str
     };
     match &coverage.growth {
         Some((growth, size)) => Some(format!(
-            "{growth} keeps growing, and has reached {size}; {}",
+            "{growth} keeps growing, and has reached {size}{}; {}",
+            why_unbounded(setup, growth),
             cure(setup, growth, budget)
         )),
         None => {
@@ -94,6 +131,9 @@ pub fn advise(setup: &Setup, evidence: &Evidence, budget: &Budget) -> Option<Str
 fn cure(setup: &Setup, growth: &Growth, budget: &Budget) -> String {
     let starvation = setup.checks(Property::StarvationFreedom);
     let in_the_model = match growth {
+        Growth::Channel { .. } if setup.scope.backlog.is_none() => {
+            "limit what may pile up with `--backlog 2`, or make the sender wait for an answer before it sends again"
+        }
         Growth::Channel { .. } => "make the sender wait for an answer before it sends again",
         Growth::Variable(_) if starvation => {
             "add a `bound` on it and leave out starvation-freedom, which a bound leaves undecided"
@@ -161,7 +201,9 @@ impl Change {
         };
         let Ok(changed) = Setup::new(&setup.subject, &options, None, budget) else { return false };
         let Ok(Ok(system)) = changed.system(budget) else { return false };
-        let Some(Trial { activity, growth }) = Trial::run(&system, budget) else { return false };
+        let Some(Trial { activity, growth }) = Trial::run(&changed, &system, budget) else {
+            return false;
+        };
         let least_entrants =
             if changed.selection.checked.iter().any(|it| it.is_about_the_lock()) { 2 } else { 0 };
         activity.entrants.len() >= least_entrants

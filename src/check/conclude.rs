@@ -4,11 +4,12 @@
 //! it could have been violated ([`vacuity`]).
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::{
-    Error, Finding, Report, Search, Status, Verdict,
+    Error, Fallback, Finding, Report, Search, Status, Verdict,
     setup::Setup,
-    stages::{Evidence, Violation},
+    stages::{Evidence, Findings, Violation},
     vacuity,
 };
 use crate::{
@@ -27,7 +28,7 @@ pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<
             properties.insert(property, finding(setup, &mut evidence, property)?);
         }
     }
-    let Evidence { coverage, findings, bytes_sent, advice, .. } = evidence;
+    let Evidence { coverage, findings, renaming, bytes_sent, advice, .. } = evidence;
     let (mut never_ran, mut faults_not_exercised) = (Vec::new(), IndexMap::new());
     if coverage.complete {
         for (index, handler) in setup.outline.handlers.iter().enumerate() {
@@ -38,11 +39,18 @@ pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<
         faults_not_exercised = vacuity::faults_that_never_strike(setup, &coverage.activity);
     }
     let is_open = findings.stop.is_some() || !faults_not_exercised.is_empty();
+    let is_left_open = |(&property, finding): (&Property, &Finding)| {
+        matches!(finding.status, Status::Undecided | Status::NotExercised)
+            .then(|| setup.name(property))
+    };
+    let left_open = properties.iter().filter_map(is_left_open).collect();
+    let scales = setup.outline.scales.iter().filter(|_| renaming.is_some());
     Ok(Report {
         format: 1,
         model: setup.source.name.clone(),
         scope: setup.scope.clone(),
         verdict: verdict(setup, &properties, is_open),
+        fell_back: setup.fell_back.clone().map(|cause| Fallback { cause, left_open }),
         complete: coverage.complete,
         states: coverage.counts.states,
         transitions: coverage.counts.transitions,
@@ -55,6 +63,7 @@ pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<
         search: setup.options.search,
         stored: findings.stored,
         reduced: coverage.reduced_kinds.into_iter().collect(),
+        renamed: scales.flat_map(|scale| &scale.names).unique().cloned().collect(),
         cut: coverage.observations.cut,
         unchecked: setup.names(&setup.selection.unchecked),
         never_ran,
@@ -112,7 +121,13 @@ fn finding(setup: &Setup, evidence: &mut Evidence, property: Property) -> Result
         Finding::new(Status::Holds, None)
     };
     if property == Property::BoundedWait {
-        let figure = |counting| evidence.findings.overtakes.get(&counting).map(|&most| most.into());
+        let Findings { overtakes, doubtful_overtakes, .. } = &evidence.findings;
+        let figure = |counting| {
+            overtakes
+                .get(&counting)
+                .filter(|_| !doubtful_overtakes.contains(&counting))
+                .map(|&most| most.into())
+        };
         finding.overtakes = figure(Counting::FromQuiet);
         finding.all_overtakes =
             if setup.options.all_overtakes { figure(Counting::All) } else { None };
@@ -147,6 +162,24 @@ fn may_be_hidden(setup: &Setup, evidence: &Evidence, property: Property) -> Opti
         Property::Availability => coverage.activity.withdraws,
         _ => false,
     };
+    // A doubtful violation may have ended the search, and a doubtful model error hides all past it.
+    let is_open =
+        |it: &Property| findings.doubts.contains_key(it) && !findings.violations.contains_key(it);
+    let hides_all = |it: &&Property| {
+        **it == Property::ModelError
+            || !coverage.complete && findings.stop.is_none() && findings.violations.is_empty()
+    };
+    if let Some(doubted) = [&property]
+        .into_iter()
+        .chain(findings.doubts.keys().filter(hides_all))
+        .find(|it| is_open(it))
+    {
+        let (what, name) = (findings.doubts[doubted], setup.name(*doubted));
+        let subject = if *doubted == property { String::new() } else { format!("for {name}, ") };
+        return Some(format!(
+            "{subject}renamed timestamps give {what}, and real ones were not seen to"
+        ));
+    }
     let reason = match property {
         _ if setup.options.search == Search::Random => "random walks prove nothing",
         _ if !coverage.complete && findings.stop.is_none() => {

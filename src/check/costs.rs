@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Check, Error, Figure, Options, options::refuse_any, setup::Setup, stages::Context};
+use super::{Check, Error, Figure, Options, options::refuse_any, setup::Setup};
 use crate::{
     analysis::{
         Activity, Graph,
@@ -60,7 +60,7 @@ impl<S: 'static, M: 'static> Check<S, M> {
         options.check_for_measuring("cost")?;
         self.work(|budget| {
             let resources = Resources { budget, communicator: &self.communicator };
-            let setup = self.setup(options, budget)?;
+            let setup = self.setup_for_measuring(budget)?;
             refuse_any([(
                 setup.faults() != Faults::NONE,
                 "costs are measured in runs without faults",
@@ -101,7 +101,7 @@ fn explore<'a>(
     resources: Resources<'a>,
 ) -> Result<(ExploredStates<'a>, bool), Error> {
     let system = setup.system(resources.budget)??;
-    let reduction = Context { setup, system: system.clone(), resources }.reduction();
+    let reduction = setup.reduction();
     let config = SearchConfig {
         stage: "searching",
         stop_on: vec![Property::ModelError],

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::{
     protocol::{
-        Claim, ClaimKind, Context, Data, Delivery, Event, Fields, ModelError, Outline, Phase, View,
+        Claim, ClaimKind, Context, Data, Delivery, Event, Fields, ModelError, Node, Outline, Phase,
+        Rename, View,
     },
     system::{ErasedProtocol, LocalState, Reaction, decode},
 };
@@ -103,6 +104,14 @@ impl ErasedProtocol for WithInvariants {
 
     fn react(&self, at: &Context, event: Event<&[u8]>, after: &LocalState) -> Reaction {
         self.inner.react(at, event, after)
+    }
+
+    fn rename_variables(&self, node: Node, bytes: &[u8], rename: Rename) -> Vec<u8> {
+        self.inner.rename_variables(node, bytes, rename)
+    }
+
+    fn rename_body(&self, from: Node, to: Node, body: &[u8], rename: Rename) -> Vec<u8> {
+        self.inner.rename_body(from, to, body, rename)
     }
 
     fn variables(&self, bytes: &[u8]) -> Fields {

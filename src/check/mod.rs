@@ -1,10 +1,12 @@
 //! One check, from options to result: the library's front door.
 
 mod advice;
+mod attempts;
 mod catalogue;
 mod conclude;
 mod costs;
 mod error;
+mod fallback;
 mod invariants;
 mod options;
 mod replay;
@@ -22,20 +24,18 @@ pub(crate) use catalogue::{built_in_models, built_in_spelling, read_text};
 pub use costs::{Costs, Messages};
 pub use error::Error;
 pub use options::{Options, Search};
-pub use result::{Figure, Finding, Report, Status, Verdict};
+pub use result::{Fallback, Figure, Finding, Report, Status, Verdict};
 pub use state_graph::{Arrow, StateGraph, Vertex};
 
 use self::{
     invariants::Decoder,
-    setup::{Algorithm, Setup, Subject},
-    stages::{Context, Evidence},
+    setup::{Algorithm, FEW_ROUNDS, Setup, Subject},
 };
 use crate::{
     lang::Model,
     limits::{Budget, Limits, Observer, Progress, describe_io_error},
-    property::Property,
     protocol::{Fields, Protocol, Rounds, View},
-    search::{Communicator, Exchange, Resources},
+    search::{Communicator, Resources},
 };
 
 /// Deep enough for a user's protocol, which may recurse.
@@ -139,7 +139,7 @@ impl<S: 'static, M: 'static> Check<S, M> {
     /// # use dmx_check::{Check, Model, Status, Verdict};
     /// let report = Check::model(Model::built_in("lamport")?).nodes(2).run()?;
     /// assert_eq!(report.verdict, Verdict::Holds);
-    /// assert_eq!(report.properties["starvation-freedom"].status, Status::NotExercised);
+    /// assert_eq!(report.properties["starvation-freedom"].status, Status::Holds);
     /// # Ok::<(), dmx_check::Error>(())
     /// ```
     pub fn run(&self) -> Result<Report, Error> {
@@ -154,29 +154,8 @@ impl<S: 'static, M: 'static> Check<S, M> {
     fn run_with(&self, options: &Options) -> Result<Report, Error> {
         options.check_consistency(self.communicator.size() > 1)?;
         self.work(|budget| {
-            let setup = &self.setup(options, budget)?;
-            // If one process meets a limit before the search, all stop.
-            let system = setup.system(budget)?;
-            let ready = system.as_ref().map(drop).map_err(Clone::clone);
-            let ready = self.communicator.try_all_gather(Exchange::Start, ready);
-            let mut evidence = match ready.and(system) {
-                Ok(system) => {
-                    let resources = Resources { budget, communicator: &self.communicator };
-                    let context = Context { setup, system, resources };
-                    let mut evidence = stages::gather_evidence(&context)?;
-                    let lacks_endless_rounds = evidence.findings.wants_endless_rounds
-                        || setup.checks(Property::StarvationFreedom)
-                            && setup.scope.rounds != Rounds::Forever;
-                    if lacks_endless_rounds && evidence.coverage.complete {
-                        evidence.obstacle_to_endless_rounds =
-                            advice::obstacle_to_endless_rounds(&context.system, budget);
-                    }
-                    evidence
-                }
-                Err(stop) => Evidence::stopped(stop),
-            };
-            evidence.advice = advice::advise(setup, &evidence, budget);
-            conclude::report(setup, evidence, budget)
+            let resources = Resources { budget, communicator: &self.communicator };
+            fallback::check(&self.setup(options, budget)?, resources)
         })
     }
 
@@ -203,7 +182,8 @@ impl<S: 'static, M: 'static> Check<S, M> {
         let options = &self.options;
         options.check_consistency(true)?;
         let budget = Budget::new(options.limits.clone(), None, 0);
-        let mut fingerprint = self.setup(options, &budget)?.description().fingerprint();
+        let mut fingerprint =
+            self.setup(options, &budget)?.description(Default::default()).fingerprint();
         fingerprint.add(
             "version of dmx-check",
             format!("{}, {} bits", env!("CARGO_PKG_VERSION"), usize::BITS),
@@ -227,6 +207,20 @@ impl<S: 'static, M: 'static> Check<S, M> {
             Some(folder) => resume::setup(&self.subject, options, folder, budget),
             None => Setup::new(&self.subject, options, None, budget),
         }
+    }
+
+    /// Costs and graphs are of real numbers, so they take few rounds unless endless ones are asked
+    /// for, and keep the numbers from growing for ever.
+    fn setup_for_measuring(&self, budget: &Budget) -> Result<Setup, Error> {
+        let setup = self.setup(&self.options, budget)?;
+        let grows = setup.scope.rounds == Rounds::Forever
+            && setup.system(budget)??.is_seen_to_grow_for_ever(budget);
+        if grows && self.options.rounds.is_some() {
+            return Err(Error::options(
+                "with endless rounds the timestamps grow for ever, and only a check renames them; give `--rounds` a count",
+            ));
+        }
+        if grows || setup.may_fall_back { setup.with_rounds(FEW_ROUNDS, budget) } else { Ok(setup) }
     }
 
     /// Does some work on the check's threads and within its limits.

@@ -5,6 +5,7 @@ use super::{
     setup::{Setup, Subject},
 };
 use crate::{
+    checkpoint::Attempt,
     lang::Model,
     limits::Budget,
     trace::{self, Replay, ReplayError, Trace},
@@ -52,9 +53,9 @@ impl<S: 'static, M: 'static> Check<S, M> {
             )?;
             let asked = in_scope_of(trace, &self.subject, &self.options, budget)?;
             if let Some(name) = asked
-                .description()
+                .description(Attempt::Real)
                 .fingerprint()
-                .first_difference(&setup.description().fingerprint())
+                .first_difference(&setup.description(Attempt::Real).fingerprint())
             {
                 return Err(Error::Options(format!(
                     "a replay runs in the trace's scope, and the check's {name} differs from it"

@@ -26,6 +26,9 @@ pub struct Report {
     pub scope: Scope,
     /// The result in a word.
     pub verdict: Verdict,
+    /// Present if endless rounds were the default and gave no answer, so that the scope has fewer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fell_back: Option<Fallback>,
     /// Whether the search went through the whole state space.
     pub complete: bool,
     /// The distinct states that the search found: fewer than exist if it was reduced or is not
@@ -45,6 +48,9 @@ pub struct Report {
     pub stored: u64,
     /// The kinds of message that were proven to commute, and were delivered first.
     pub reduced: Vec<String>,
+    /// The variables whose timestamps were renamed. `states` then counts the renamed states.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub renamed: Vec<String>,
     /// Whether a `bound` cut some run short.
     pub cut: bool,
     /// The properties that the model does not claim, and that were left out.
@@ -71,6 +77,17 @@ pub struct Report {
     /// What to try next, after a limit or an empty pass.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub advice: Option<String>,
+}
+
+/// Why a check has fewer rounds than the endless ones that it tried first.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Fallback {
+    /// What happened with endless rounds.
+    pub cause: String,
+    /// The properties that the fewer rounds do not decide, or do not exercise. Of the others, nothing
+    /// is known in later rounds.
+    pub left_open: Vec<String>,
 }
 
 /// A result in a word.

@@ -58,7 +58,10 @@ pub fn setup(
                 setup = Setup::new(&subject, &options, Some(&scope), budget);
             }
         }
-        let setup = setup?;
+        let mut setup = setup?;
+        // Rounds that are given are kept to, and those that were the default may still fall back.
+        setup.may_fall_back = saved.may_fall_back && given.rounds.is_none();
+        setup.fell_back.clone_from(&saved.fell_back);
         check_matches(&setup, saved).map_err(|error| refusal(folder, error))?;
         Ok(setup)
     })
@@ -66,7 +69,8 @@ pub fn setup(
 
 /// Refuses a checkpoint of another check.
 pub fn check_matches(setup: &Setup, saved: &Description) -> Result<(), LoadError> {
-    let mut current = setup.description();
+    let mut current = setup.description(saved.attempt);
+    current.may_fall_back = saved.may_fall_back;
     // The default properties are today's, whichever they were when the checkpoint was made.
     if current.named == saved.named {
         current.evaluated.clone_from(&saved.evaluated);

@@ -1,26 +1,29 @@
 //! Settles what is to be checked: the options, over an inherited scope, over the model's own.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use itertools::Itertools;
 
 use super::{
-    Error, Options,
+    Error, Options, Search,
     invariants::{Invariant, WithInvariants},
     options::refuse_any,
     selection::Selection,
 };
 use crate::{
-    checkpoint::{Description, program_checksum},
+    checkpoint::{Attempt, Description, program_checksum},
     lang::Model,
     limits::{Budget, Stop},
-    property::Property,
-    protocol::{Backlog, DEFAULT_NODES, Outline, Quorums, Rounds, Topology, Tree},
+    property::{Counting, Property},
+    protocol::{Backlog, DEFAULT_NODES, MAX_GAP, Outline, Quorums, Rounds, Topology, Tree},
     system::{ErasedProtocol, Faults, System},
+    tables::Reduction,
     trace::{PropertyCheck, Scope, Source},
 };
 
 const MAX_WAIT: u32 = 10_000;
+/// The rounds where endless ones are only the default, and give no answer.
+pub const FEW_ROUNDS: Rounds = Rounds::Finite(2);
 
 /// What a check is of.
 #[derive(Clone)]
@@ -65,6 +68,12 @@ pub struct Setup {
     pub outline: Outline,
     pub topology: Topology,
     pub selection: Selection,
+    /// Whether the rounds are endless only by default.
+    pub may_fall_back: bool,
+    /// Why the rounds are not endless, if that was tried first.
+    pub fell_back: Option<String>,
+    /// By variable, the code that would let it grow without being renamed.
+    obstacles: BTreeMap<String, String>,
     protocol: Arc<dyn ErasedProtocol>,
 }
 
@@ -77,14 +86,22 @@ impl Setup {
         budget: &Budget,
     ) -> Result<Self, Error> {
         let options = inherited.map_or_else(|| given.clone(), |scope| given.within(scope));
-        let (topology, inner) = instantiate(subject, &options, budget).map_err(|error| {
-            // The time limit makes an evaluation fail, and that is no fault of the model's.
-            budget.overtime().check_time().map_or_else(Error::from, |_| error)
-        })?;
+        let Instantiated { topology, protocol: inner, obstacles } =
+            instantiate(subject, &options, budget).map_err(|error| {
+                // The time limit makes an evaluation fail, and that is no fault of the model's.
+                budget.overtime().check_time().map_or_else(Error::from, |_| error)
+            })?;
         let protocol = Arc::new(WithInvariants { inner, invariants: subject.invariants.clone() });
         let (outline, source) = (protocol.outline(), subject.source());
-        let scope = scope(&topology, &outline, &options);
-        let may_withdraw = subject.model().is_none_or(Model::may_withdraw);
+        let model = subject.model();
+        let own_rounds =
+            if model.is_none_or(Model::declares_rounds) { outline.rounds } else { Rounds::Forever };
+        let scope = scope(&topology, &outline, options.rounds.unwrap_or(own_rounds), &options);
+        let may_fall_back = options.rounds.is_none()
+            && own_rounds == Rounds::Forever
+            && options.search != Search::Random
+            && model.is_some_and(Model::leaves_rounds_open);
+        let may_withdraw = model.is_none_or(Model::may_withdraw);
         let selection = Selection::new(&outline, &options.check, may_withdraw)?;
 
         let (name, bounds_waits) =
@@ -110,6 +127,10 @@ impl Setup {
                 given.all_overtakes && !bounds_waits,
                 "`--all-overtakes` has no effect: bounded-wait is not checked".to_owned(),
             ),
+            (
+                outline.scales.iter().any(|scale| !(1..=MAX_GAP).contains(&scale.gap)),
+                format!("the gap of a scale must be from 1 to {MAX_GAP}"),
+            ),
             (scope.backlog == Some(0), "a backlog is at least 1".to_owned()),
             (scope.max_wait > MAX_WAIT, format!("`max_wait` is at most {MAX_WAIT}")),
         ])?;
@@ -121,8 +142,43 @@ impl Setup {
             outline,
             topology,
             selection,
+            may_fall_back,
+            fell_back: None,
+            obstacles,
             protocol,
         })
+    }
+
+    /// The same check with few rounds, after endless ones have given no answer for this cause.
+    pub fn falling_back(&self, cause: String, budget: &Budget) -> Result<Self, Error> {
+        Ok(Self { fell_back: Some(cause), ..self.with_rounds(FEW_ROUNDS, budget)? })
+    }
+
+    pub fn with_rounds(&self, rounds: Rounds, budget: &Budget) -> Result<Self, Error> {
+        let mut options = Options { rounds: Some(rounds), ..self.options.clone() };
+        // A checkpoint's scope is among the options, with what the model itself had supplied.
+        options.max_wait.take_if(|max_wait| *max_wait == self.outline.max_wait);
+        options
+            .backlog
+            .take_if(|backlog| options.resume.is_some() && *backlog == self.outline.backlog);
+        Self::new(&self.subject, &options, None, budget)
+    }
+
+    /// A closure is shown the numbers, and nothing says what it does with them.
+    pub fn may_rename(&self) -> bool {
+        !self.outline.scales.is_empty() && self.subject.invariants.is_empty()
+    }
+
+    /// What keeps a variable from being renamed, if it is known to.
+    pub fn obstacle_to_renaming(&self, variable: &str) -> Option<String> {
+        let is_timestamp =
+            self.outline.scales.iter().any(|scale| scale.names.iter().any(|it| it == variable));
+        match self.obstacles.get(variable) {
+            None if is_timestamp && !self.may_rename() => {
+                Some("a Rust closure could see it, so it is not renamed".to_owned())
+            }
+            known => known.cloned(),
+        }
     }
 
     /// Works out the initial state, which can take long. The inner error is the limit that it met.
@@ -154,6 +210,15 @@ impl Setup {
         Faults::new(self.scope.loss, self.scope.duplicate, self.scope.crash, self.scope.restart)
     }
 
+    /// The partial-order reduction that a search may assume. A fault commutes with nothing.
+    pub fn reduction(&self) -> Reduction {
+        if self.options.no_reduce || self.faults() != Faults::NONE {
+            Reduction::Off
+        } else {
+            Reduction::On { refuted: Default::default() }
+        }
+    }
+
     /// Whether there are too few rounds for any node to overtake more often than the bound.
     pub fn rounds_keep_the_bound(&self) -> bool {
         matches!(self.scope.rounds, Rounds::Finite(rounds) if rounds <= self.scope.max_wait)
@@ -176,7 +241,7 @@ impl Setup {
     }
 
     /// What checkpoints and the processes of a cluster must agree on.
-    pub fn description(&self) -> Description {
+    pub fn description(&self, attempt: Attempt) -> Description {
         let has_rust_code = self.source.text.is_none() || !self.subject.invariants.is_empty();
         Description {
             model: self.source.clone(),
@@ -188,6 +253,9 @@ impl Setup {
             keep_going: self.options.keep_going,
             no_reduce: self.options.no_reduce,
             all_overtakes: self.options.all_overtakes,
+            attempt,
+            may_fall_back: self.may_fall_back,
+            fell_back: self.fell_back.clone(),
         }
     }
 
@@ -201,17 +269,24 @@ impl Setup {
             system,
             property,
             evaluated: &self.selection.evaluated,
+            counting: Counting::FromQuiet,
             max_wait: self.scope.max_wait,
             budget,
         }
     }
 }
 
+struct Instantiated {
+    topology: Topology,
+    protocol: Arc<dyn ErasedProtocol>,
+    obstacles: BTreeMap<String, String>,
+}
+
 fn instantiate(
     subject: &Subject,
     options: &Options,
     budget: &Budget,
-) -> Result<(Topology, Arc<dyn ErasedProtocol>), Error> {
+) -> Result<Instantiated, Error> {
     let (quorums, tree) =
         (options.quorums.clone().unwrap_or_default(), options.tree.clone().unwrap_or_default());
     let given_nodes = match (options.nodes, &quorums, &tree) {
@@ -222,22 +297,25 @@ fn instantiate(
     };
     let topology = |nodes| Topology::new(nodes, &quorums, &tree).map_err(Error::options);
     match &subject.algorithm {
-        Algorithm::Rust { protocol, .. } => {
-            Ok((topology(given_nodes.unwrap_or(DEFAULT_NODES))?, protocol.clone()))
-        }
+        Algorithm::Rust { protocol, .. } => Ok(Instantiated {
+            topology: topology(given_nodes.unwrap_or(DEFAULT_NODES))?,
+            protocol: protocol.clone(),
+            obstacles: BTreeMap::new(),
+        }),
         Algorithm::Model(model) => {
             let mut model = model.clone();
             model.deadline = budget.overtime().deadline();
             let nodes = given_nodes.map_or_else(|| model.default_nodes(&options.set), Ok);
             let topology = topology(nodes.map_err(Error::options)?)?;
             let instance = model.instantiate(&topology, &options.set).map_err(Error::options)?;
-            Ok((topology, Arc::new(instance)))
+            let obstacles = instance.obstacles_to_renaming().clone();
+            Ok(Instantiated { topology, protocol: Arc::new(instance), obstacles })
         }
     }
 }
 
-fn scope(topology: &Topology, outline: &Outline, options: &Options) -> Scope {
-    let (nodes, rounds) = (0..topology.nodes(), options.rounds.unwrap_or(outline.rounds));
+fn scope(topology: &Topology, outline: &Outline, rounds: Rounds, options: &Options) -> Scope {
+    let nodes = 0..topology.nodes();
     let has_own_backlog = rounds == Rounds::Forever || !outline.backlog_only_when_endless;
     Scope {
         nodes: nodes.len(),

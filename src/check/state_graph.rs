@@ -68,7 +68,7 @@ impl<S: 'static, M: 'static> Check<S, M> {
             (options.asks_for_disk(), "`graph` does not spill to disk"),
         ])?;
         self.work(|budget| {
-            let setup = self.setup(options, budget)?;
+            let setup = self.setup_for_measuring(budget)?;
             draw(&setup, &*setup.system(budget)??, budget)
         })
     }

@@ -33,10 +33,12 @@ pub fn could_not_fail(setup: &Setup, evidence: &Evidence, property: Property) ->
                 .to_owned()
         }
         (Property::StarvationFreedom, Rounds::Finite(_)) => {
-            match &evidence.obstacle_to_endless_rounds {
-                Some(obstacle) => format!("it takes endless rounds, in which {obstacle}"),
-                None => "it takes `--rounds forever`".to_owned(),
-            }
+            let cure = match &evidence.obstacle_to_endless_rounds {
+                Some(obstacle) => format!("endless rounds, in which {obstacle}"),
+                None if setup.fell_back.is_some() => "endless rounds".to_owned(),
+                None => "`--rounds forever`".to_owned(),
+            };
+            format!("livelock is ruled out, but starvation by overtaking is not; it takes {cure}")
         }
         (Property::Availability, _) if !activity.withdraws => "no node ever withdraws".to_owned(),
         _ => return None,

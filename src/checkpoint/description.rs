@@ -22,6 +22,29 @@ pub struct Description {
     pub keep_going: bool,
     pub no_reduce: bool,
     pub all_overtakes: bool,
+    #[serde(default)]
+    pub attempt: Attempt,
+    /// Whether the rounds are endless only by default.
+    #[serde(default)]
+    pub may_fall_back: bool,
+    /// Why the rounds are not endless, if that was tried first.
+    #[serde(default)]
+    pub fell_back: Option<String>,
+}
+
+/// What a search does about timestamps. A check tries some of these, in this order.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Attempt {
+    #[default]
+    Real,
+    /// Real numbers, until one is seen to keep growing.
+    Watched,
+    /// With gaps that are this much wider than the model needs.
+    Renamed {
+        refined_by: u32,
+    },
+    RealAgain,
 }
 
 impl Description {
@@ -33,6 +56,7 @@ impl Description {
         fingerprint.add("`--keep-going`", self.keep_going);
         fingerprint.add("`--no-reduce`", self.no_reduce);
         fingerprint.add("`--all-overtakes`", self.all_overtakes);
+        fingerprint.add("use of `--rounds`", self.may_fall_back);
         let scope = serde_json::to_value(&self.scope).expect("plain data serialises");
         // `params` has the values that `set` only spells.
         for (name, value) in

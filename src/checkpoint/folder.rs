@@ -154,13 +154,13 @@ impl<'a> CheckpointFolder<'a> {
 
     /// Takes up the newest save that every process has. `accept` is shown what it is of, once that
     /// is known to be undamaged.
-    pub fn load(
+    pub fn load<'r>(
         &self,
         system: Arc<System>,
         config: SearchConfig,
-        resources: Resources<'a>,
+        resources: Resources<'r>,
         accept: impl FnOnce(&Description) -> Result<(), LoadError>,
-    ) -> Result<Search<'a, Bfs>, LoadError> {
+    ) -> Result<Search<'r, Bfs>, LoadError> {
         let Resources { budget, communicator } = resources;
         let path = self.newest_common_save()?;
         let own = file::verify(&path, budget).and_then(|()| {

@@ -71,6 +71,9 @@ pub fn read_description(input: &mut impl Read) -> io::Result<Description> {
         keep_going: get("`--keep-going`")? == "true",
         no_reduce: get("`--no-reduce`")? == "true",
         all_overtakes: get("`--all-overtakes`")? == "true",
+        attempt: Default::default(),
+        may_fall_back: false,
+        fell_back: None,
     })
 }
 

@@ -194,8 +194,8 @@ pub enum ExprKind {
     VarOf(Box<Expr>, usize),
     BuiltinOf(Box<Expr>, Builtin),
     InFlight(usize),
-    /// A tuple or a list.
-    Sequence(Vec<Expr>),
+    Tuple(Vec<Expr>),
+    List(Vec<Expr>),
     Set(Vec<Expr>),
     Collect(Collection, Box<Generator>),
     Reduce(Reduction, Box<Generator>),

@@ -1,13 +1,14 @@
 //! The `.dmx` model language.
 //!
 //! Text becomes a tree in `syntax` and a typed program in `check`; `run` interprets that program as
-//! a [`Protocol`](crate::protocol::Protocol).
+//! a [`Protocol`](crate::protocol::Protocol), and `scales` finds its timestamps.
 
 mod check;
 mod diagnostic;
 mod ir;
 mod limits;
 mod run;
+mod scales;
 mod source;
 mod syntax;
 mod types;
@@ -96,6 +97,20 @@ impl Model {
     /// As far as it does not depend on the scope.
     pub(crate) fn outline(&self) -> &Outline {
         &self.program().outline
+    }
+
+    /// Whether its rounds, if they are endless, are a default and not a demand. They are if it
+    /// declares none, and in a built-in model that can afford them at some sizes only.
+    pub(crate) fn leaves_rounds_open(&self) -> bool {
+        match self.program().rounds {
+            None => true,
+            Some(ir::Rounds::Conditional(..)) => self.is_built_in,
+            Some(_) => false,
+        }
+    }
+
+    pub(crate) fn declares_rounds(&self) -> bool {
+        self.program().rounds.is_some()
     }
 
     pub(crate) fn may_withdraw(&self) -> bool {

@@ -71,6 +71,15 @@ pub enum Stop {
     Model(String),
     #[error("the cluster broke up: {0}")]
     Cluster(String),
+    #[error("the protocol's timestamps are not what its scales promise: {0}")]
+    Promise(String),
+    /// The next three end one attempt, and another may follow.
+    #[error("the search did not end within its fixed effort")]
+    Effort,
+    #[error("a timestamp kept growing")]
+    Outgrown,
+    #[error("a state has too many different timestamps to rename")]
+    TooManyNumbers,
     #[error("{0}")]
     Other(String),
 }

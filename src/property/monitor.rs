@@ -15,8 +15,9 @@ use crate::{
 };
 
 /// Which entries of a rival count as overtaking.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Counting {
+    #[default]
     FromQuiet,
     All,
 }
@@ -29,7 +30,7 @@ impl Counting {
 }
 
 /// A worst case, such as the most times that one node enters during one wait of another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Amount {
     Exactly(u32),
     Unbounded,

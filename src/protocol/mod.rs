@@ -1,6 +1,7 @@
 //! What one node does: the only thing that the engine knows about an algorithm.
 
 mod outline;
+mod scale;
 mod topology;
 mod turn;
 mod view;
@@ -12,6 +13,7 @@ use serde_json::Value as Json;
 
 pub use outline::{Action, Backlog, Claim, ClaimKind, Handler, Network, Outline, Rounds};
 pub(crate) use outline::{DEFAULT_NODES, names};
+pub use scale::{MAX_GAP, Rename, Scale};
 pub use topology::{MAX_NODES, Quorums, Topology, TopologyError, Tree};
 pub use turn::{Context, Turn};
 pub use view::{InFlight, View};
@@ -94,6 +96,19 @@ pub trait Protocol: Send + Sync + 'static {
     /// Whether the claim is shown this message while it is in flight.
     fn reads_message(&self, _claim: usize, _message: &Self::Message) -> bool {
         true
+    }
+
+    /// Replaces each timestamp in a node's variables; see [`Outline::scales`].
+    fn rename_state(&self, _node: Node, _state: &mut Self::State, _rename: Rename) {}
+
+    /// Replaces each timestamp in a message.
+    fn rename_message(
+        &self,
+        _from: Node,
+        _to: Node,
+        _message: &mut Self::Message,
+        _rename: Rename,
+    ) {
     }
 
     /// A node's variables by name, for traces.

@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt, str::FromStr};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
-use super::Fields;
+use super::{Fields, Scale};
 
 /// The number of nodes unless a model or a check says otherwise.
 pub(crate) const DEFAULT_NODES: usize = 3;
@@ -52,6 +52,9 @@ pub struct Outline {
     pub claims: Vec<Claim>,
     /// Pieces of code that a result names if they never ran; see [`Turn::ran`](super::Turn::ran).
     pub handlers: Vec<Handler>,
+    /// The protocol's timestamps, which [`Protocol::rename_state`](super::Protocol::rename_state)
+    /// and [`Protocol::rename_message`](super::Protocol::rename_message) must all reach.
+    pub scales: Vec<Scale>,
     /// The constants in force, which a result records.
     pub params: Fields,
     /// Whether a crash sends a notice to every other node.
@@ -74,6 +77,7 @@ impl Default for Outline {
             actions: Vec::new(),
             claims: Vec::new(),
             handlers: Vec::new(),
+            scales: Vec::new(),
             params: Fields::new(),
             hears_of_crashes: false,
             uses_quorums: false,

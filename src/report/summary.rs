@@ -11,7 +11,7 @@ use super::{
     words::{self, counted, printable},
 };
 use crate::{
-    check::{Figure, Finding, Report, Search, Status, Verdict},
+    check::{Fallback, Figure, Finding, Report, Search, Status, Verdict},
     protocol::Rounds,
     trace::Trace,
 };
@@ -88,6 +88,19 @@ fn write_summary(out: &mut fmt::Formatter, report: &Report) -> fmt::Result {
 
 /// The verdict in a phrase.
 pub fn headline(report: &Report) -> String {
+    let Some(Fallback { left_open, .. }) = &report.fell_back else { return verdict(report) };
+    let rounds = report.scope.rounds;
+    if report.verdict != Verdict::Holds {
+        return format!("{}, after falling back to {rounds} rounds", verdict(report));
+    }
+    let open =
+        left_open.iter().map(String::as_str).chain(["any fault of a later round"]).join(" and ");
+    format!(
+        "holds for {rounds} rounds only, after falling back from endless ones; that leaves open {open}"
+    )
+}
+
+fn verdict(report: &Report) -> String {
     let with = |status| {
         report
             .properties
@@ -171,6 +184,9 @@ fn gaps(report: &Report) -> Vec<String> {
     let mut gaps =
         Vec::from_iter(listed("Left out, because the model does not claim it", &report.unchecked));
     gaps.extend(listed("Never ran in this scope", &report.never_ran));
+    gaps.extend(
+        report.fell_back.iter().map(|it| format!("Endless rounds gave no answer: {}.", it.cause)),
+    );
     if report.cut {
         gaps.push("A bound cut some runs short; nothing is known of what would follow.".to_owned());
     }
@@ -192,6 +208,7 @@ fn notes(report: &Report) -> Vec<String> {
         .disjoint_quorums
         .map(|(a, b)| format!("The quorums of nodes {a} and {b} have no member in common."));
     let about_the_search = [
+        listed("Renamed the timestamps in", &report.renamed),
         listed("Reduced by delivering these messages first", &report.reduced),
         (report.spilled > 0)
             .then(|| format!("Up to {} of states were kept on disk.", ByteSize(report.spilled))),

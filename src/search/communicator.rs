@@ -36,6 +36,10 @@ pub enum Exchange {
     ExitCode = 20,
     Start = 21,
     HasObservations = 22,
+    Room = 23,
+    Keys = 24,
+    Waits = 25,
+    Plan = 26,
 }
 
 /// One process's connection to a cluster.

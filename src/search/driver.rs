@@ -18,6 +18,10 @@ use crate::{
 /// times over. So a wrong assumption is dropped early, and all verifications together cost little more
 /// than the last. Depth first, it is verified at the end.
 const VERIFY_GROWTH: usize = 8;
+/// Toward a search's effort, a run of a handler and a level each count as this many states. A search
+/// that never ends is often made of little else.
+const CALL_EFFORT: u64 = 8;
+const LEVEL_EFFORT: u64 = 1000;
 
 /// An order in which to visit all states.
 pub trait Strategy: Sized {
@@ -47,6 +51,11 @@ pub trait Strategy: Sized {
 
     /// Whether all states at this depth have been expanded.
     fn has_expanded(&self, depth: u32) -> bool;
+
+    /// About how many keys the next step will store, where that can be many.
+    fn forecast_next(&self) -> u64 {
+        0
+    }
 
     /// Frees what only further steps would need.
     fn release_buffers(&mut self);
@@ -185,6 +194,9 @@ impl<'a, S: Strategy> Search<'a, S> {
     pub fn advance(&mut self) -> Result<(), Stop> {
         let SearchProgress { handler_calls, handler_calls_verified, .. } = self.progress;
         if self.is_expanding() && handler_calls <= handler_calls_verified * VERIFY_GROWTH {
+            if self.config().effort.is_some_and(|effort| self.forecast_effort() > effort) {
+                return Err(Stop::Effort);
+            }
             let stepped = self.strategy.step(&mut self.space, &mut self.progress, self.resources);
             self.rebuild_new_paths();
             self.unverified = stepped?;
@@ -200,6 +212,20 @@ impl<'a, S: Strategy> Search<'a, S> {
             self.strategy.release_buffers();
         }
         Ok(())
+    }
+
+    /// About how much effort it will have spent after the next step.
+    fn forecast_effort(&self) -> u64 {
+        let SearchProgress { stored, depth, .. } = self.progress;
+        stored
+            + self.strategy.forecast_next()
+            + CALL_EFFORT * self.tables().handler_calls() as u64
+            + LEVEL_EFFORT * u64::from(depth)
+    }
+
+    /// About how many keys will have been stored after the next step.
+    pub fn forecast_stored(&self) -> u64 {
+        self.progress.stored + self.strategy.forecast_next()
     }
 
     /// A path is rebuilt as soon as its violation is seen, so that no later limit or restart loses it.

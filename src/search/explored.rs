@@ -1,9 +1,9 @@
 //! The states of a complete search, as much as an analysis may see of them.
 
-use super::{Bfs, Counts, Resources, Search, Strategy, Termination, Witness};
+use super::{Bfs, Counts, Exchange, Resources, Search, Strategy, Termination, Witness};
 use crate::{
-    limits::Stop,
-    store::{Key, Layout, overlap},
+    limits::{Budget, Stop},
+    store::{Key, Layout, Shard, keys, overlap},
     system::{System, Transition},
     tables::Tables,
 };
@@ -57,16 +57,50 @@ impl ExploredStates<'_> {
 
     /// Visits the key of each state that this process holds, in no useful order.
     pub fn for_each_key<const W: usize>(&self, mut visit: impl FnMut(&Key<W>)) -> Result<(), Stop> {
-        let tag_mask = self.search.space.tag_mask::<W>();
         for shard in self.search.strategy.shards() {
-            self.search.resources.budget.check(0)?;
-            shard.scan::<W>(&(0..=u32::MAX), |key, _| {
-                if !overlap(key, &tag_mask) {
-                    visit(key);
-                }
-            })?;
+            self.scan(shard, &mut visit)?;
         }
         Ok(())
+    }
+
+    /// The keys of all states, in no useful order. In a cluster only process 0 gets them.
+    pub fn gather_keys<const W: usize>(
+        &self,
+        budget: &Budget,
+    ) -> Result<Option<Vec<Key<W>>>, Stop> {
+        let communicator = self.search.resources.communicator;
+        let states = if communicator.index() == 0 { self.counts.states as usize } else { 0 };
+        communicator
+            .try_all_gather(Exchange::Room, budget.make_room(states * size_of::<Key<W>>()))?;
+        let mut all = Vec::with_capacity(states);
+        for shard in self.search.strategy.shards() {
+            let scanned = self.scan::<W>(shard, |key| all.push(*key));
+            communicator.try_all_gather(Exchange::Room, scanned)?;
+            let mut payloads = vec![Vec::new(); communicator.size()];
+            if communicator.index() > 0 {
+                payloads[0].extend(all.drain(..).flatten().flat_map(u64::to_le_bytes));
+            }
+            for payload in communicator.all_to_all(Exchange::Keys, payloads)? {
+                let words: Vec<u64> =
+                    payload.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+                all.extend_from_slice(keys::<W>(&words));
+            }
+        }
+        Ok((communicator.index() == 0).then_some(all))
+    }
+
+    fn scan<const W: usize>(
+        &self,
+        shard: &Shard,
+        mut visit: impl FnMut(&Key<W>),
+    ) -> Result<(), Stop> {
+        let tag_mask = self.search.space.tag_mask::<W>();
+        self.search.resources.budget.check(0)?;
+        Ok(shard.scan::<W>(&(0..=u32::MAX), |key, _| {
+            if !overlap(key, &tag_mask) {
+                visit(key);
+            }
+        })?)
     }
 
     /// A shortest path to one of the states.

@@ -27,6 +27,7 @@ pub struct Observations {
     /// For each count from 1, the edges that can be a rival's entry with that count.
     pub entries: BTreeMap<Counting, Vec<u64>>,
     /// For each violated property, the nearest witness, and among those the first by value.
+    /// Under renaming, a claim that is reached has one too.
     pub witnesses: BTreeMap<Property, Witness>,
 }
 
@@ -90,7 +91,7 @@ impl Observations {
     }
 
     #[cold]
-    fn add_violation(
+    fn add_witness(
         &mut self,
         property: Property,
         state: StateRef,
@@ -154,10 +155,13 @@ impl Inspector {
             let state = expansion.state(index);
             checker.check(system, tables, state, flags, |observation| match observation {
                 Observation::Violated(property, last) => {
-                    observations.add_violation(*property, state, depth_of(index), *last, tables);
+                    observations.add_witness(*property, state, depth_of(index), *last, tables);
                 }
                 Observation::Reached(claim) => {
                     observations.reached.insert(*claim);
+                    if tables.renaming().is_some() {
+                        observations.add_witness(*claim, state, depth_of(index), None, tables);
+                    }
                 }
                 Observation::Cut { while_waiting } => {
                     observations.cut = true;
@@ -177,7 +181,7 @@ impl Inspector {
             if let Some(property) = config.violated_by(entry) {
                 let edge = expansion.edges()[edge];
                 let ((node, &mv), source) = (tables.move_of(edge), edge.source());
-                observations.add_violation(
+                observations.add_witness(
                     property,
                     expansion.state(source),
                     depth_of(source),

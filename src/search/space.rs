@@ -9,7 +9,8 @@ use crate::{
     store::{FieldBit, Key, Layout},
     system::{Faults, System},
     tables::{
-        Claims, Expansion, Miss, MonitorTag, Reduction, StateVector, Tables, field_count, tag_field,
+        Claims, Expansion, Miss, MonitorTag, NumberPolicy, Reduction, StateVector, Tables,
+        field_count, tag_field,
     },
 };
 
@@ -23,8 +24,13 @@ pub struct SearchConfig {
     /// A violation of one of these ends the search.
     pub stop_on: Vec<Property>,
     pub monitors: MonitorConfig,
+    /// More entries than `max_wait`, by this counting, violate `bounded-wait`.
+    pub counting: Counting,
     pub max_wait: u32,
     pub reduction: Reduction,
+    pub numbers: NumberPolicy,
+    /// If set, the search gives up after about this many states.
+    pub effort: Option<u64>,
     /// If set, only states that could lie on a deadlock of at most this many steps are kept.
     pub horizon: Option<u32>,
 }
@@ -38,8 +44,8 @@ impl SearchConfig {
     pub fn violated_by(&self, entry: RivalEntry) -> Option<Property> {
         match entry {
             RivalEntry::OutOfOrder => Some(Property::RequestOrder),
-            RivalEntry::Counted { counting: Counting::FromQuiet, count }
-                if count > self.max_wait =>
+            RivalEntry::Counted { counting, count }
+                if counting == self.counting && count > self.max_wait =>
             {
                 Some(Property::BoundedWait)
             }
@@ -84,7 +90,12 @@ impl<const W: usize> ExpandedGroup<W> {
 
 impl StateSpace {
     pub fn new(system: Arc<System>, config: SearchConfig) -> Result<Self, Stop> {
-        let tables = Tables::new(&system, config.claims(), config.reduction.clone())?;
+        let tables = Tables::new(
+            &system,
+            config.claims(),
+            config.reduction.clone(),
+            config.numbers.clone(),
+        )?;
         let fields = field_count(system.nodes());
         let all_bits_up_to = |most: u8| ((u16::from(most) + 1).next_power_of_two() - 1) as u8;
         let fault_bits =

@@ -2,7 +2,8 @@
 
 use super::{Effect, Envelope, LocalState, Outcome, Reaction};
 use crate::protocol::{
-    Context, Data, Delivery, Event, Fields, ModelError, Node, Outline, Phase, Protocol, Turn, View,
+    Context, Data, Delivery, Event, Fields, ModelError, Node, Outline, Phase, Protocol, Rename,
+    Turn, View,
 };
 
 /// The most ways that one step may go.
@@ -20,6 +21,8 @@ pub trait ErasedProtocol: Send + Sync {
     fn project(&self, claim: usize, local: &LocalState) -> Result<(Phase, Vec<u8>), ModelError>;
     fn reads(&self, claim: usize, body: &[u8]) -> bool;
     fn evaluate(&self, claim: usize, view: &View<&[u8], &[u8]>) -> Result<bool, ModelError>;
+    fn rename_variables(&self, node: Node, bytes: &[u8], rename: Rename) -> Vec<u8>;
+    fn rename_body(&self, from: Node, to: Node, body: &[u8], rename: Rename) -> Vec<u8>;
     fn variables(&self, bytes: &[u8]) -> Fields;
     fn message(&self, body: &[u8]) -> (String, Fields);
 }
@@ -92,6 +95,14 @@ impl<P: Protocol> ErasedProtocol for P {
         self.claim(claim, &view.map(|bytes| decode(bytes), |bytes| decode(bytes)))
     }
 
+    fn rename_variables(&self, node: Node, bytes: &[u8], rename: Rename) -> Vec<u8> {
+        edited(bytes, |state| self.rename_state(node, state, rename))
+    }
+
+    fn rename_body(&self, from: Node, to: Node, body: &[u8], rename: Rename) -> Vec<u8> {
+        edited(body, |message| self.rename_message(from, to, message, rename))
+    }
+
     fn variables(&self, bytes: &[u8]) -> Fields {
         self.show_state(&decode(bytes))
     }
@@ -150,6 +161,12 @@ fn encode<T: Data>(value: &T) -> Result<Vec<u8>, ModelError> {
             std::any::type_name::<T>()
         ))
     })
+}
+
+fn edited<T: Data>(bytes: &[u8], edit: impl FnOnce(&mut T)) -> Vec<u8> {
+    let mut value = decode(bytes);
+    edit(&mut value);
+    postcard::to_extend(&value, Vec::with_capacity(bytes.len())).expect("it was written before")
 }
 
 pub fn decode<T: Data>(bytes: &[u8]) -> T {

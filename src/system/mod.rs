@@ -5,11 +5,13 @@
 
 mod erased;
 pub mod inbox;
+mod renaming;
 mod rules;
 mod state;
 mod step;
 
 pub use erased::{ErasedProtocol, decode};
+pub use renaming::{Cut, LapEffect, Mapping, NumberSet, Numbers, Renaming};
 pub use rules::{CRASH_NOTICE, Faults, System};
 pub use state::{GlobalState, Successor};
 pub use step::{Effect, Envelope, Fault, LocalState, Outcome, Reaction, Step, Transition};

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Effect, Envelope, ErasedProtocol, Fault, LocalState, Outcome, Reaction, Step, inbox};
+use super::{
+    Effect, Envelope, ErasedProtocol, Fault, LocalState, Outcome, Reaction, Renaming, Step, inbox,
+};
 use crate::{
     limits::Budget,
     protocol::{
@@ -51,6 +53,8 @@ pub struct System {
     pub faults: Faults,
     /// Each node's part of the initial state.
     pub initial: Vec<LocalState>,
+    /// How its timestamps may be renamed. The rules here never do that.
+    pub renaming: Renaming,
 }
 
 impl System {
@@ -72,9 +76,20 @@ impl System {
                 variables: protocol.initial_variables(&at)?,
             })
         };
-        let initial = (0..topology.nodes()).map(initial_local).collect::<Result<_, _>>()?;
+        let initial: Vec<_> = (0..topology.nodes()).map(initial_local).try_collect()?;
         let outline = protocol.outline();
-        Ok(Self { protocol, outline, topology, network, rounds, backlog, faults, initial })
+        let renaming = Renaming::new(&*protocol, &outline.scales, &initial, faults);
+        Ok(Self {
+            protocol,
+            outline,
+            topology,
+            network,
+            rounds,
+            backlog,
+            faults,
+            initial,
+            renaming,
+        })
     }
 
     pub fn nodes(&self) -> usize {

@@ -4,17 +4,17 @@
 //! [`Expansion::expand`]. It goes over a group of states a stage at a time. Each stage is a flat
 //! loop with few branches to mispredict, and prefetches what the next stage will read.
 
-use std::ops::Range;
+use std::{mem, ops::Range};
 
 use super::{
-    BatchId, CellId, Flags, InboxId, LocalId, Miss, Move, SendSetId, StateFlags, StateRef, Tables,
-    fault_field, field_count,
+    BatchId, CellId, Flags, Images, InboxId, LocalId, Miss, Move, Need, SendSetId, StateFlags,
+    StateRef, Tables, fault_field, field_count,
 };
 use crate::{
     prefetch::prefetch,
     protocol::Node,
     store::{Key, Layout},
-    system::{Faults, System},
+    system::{Faults, Mapping, NumberSet, System},
 };
 
 /// Edges are written this many at a time, to avoid a branch. The surplus is overwritten.
@@ -24,8 +24,9 @@ const GROUP_CELLS: usize = 256;
 /// A group is smaller if it could have more edges than this.
 const GROUP_EDGES: usize = 1 << 13;
 
-/// A move with a successor, from one of the group's states.
-#[derive(Clone, Copy, Default)]
+/// A move with a successor, from one of the group's states. Under renaming a move may have several
+/// successors, and an equal edge for each.
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Edge {
     source: u16,
     node: u16,
@@ -72,6 +73,11 @@ pub struct Expansion<const W: usize> {
     pub successors: Vec<Key<W>>,
     sending: Vec<SendingEdge>,
     pending: Vec<PendingSend>,
+    /// If timestamps are renamed, what each edge does to them.
+    pub mappings: Vec<Mapping>,
+    /// The edges and successors before they were renamed.
+    unrenamed: (Vec<Edge>, Vec<Key<W>>),
+    forms: Vec<NumberSet>,
 }
 
 impl<const W: usize> Expansion<W> {
@@ -91,9 +97,8 @@ impl<const W: usize> Expansion<W> {
 
     /// Expands a group, and adds to `misses` what the tables lack.
     ///
-    /// The successors come out in canonical form: equal states have equal keys. Today that takes no
-    /// work here, since cells are interned with sorted inboxes. A coarser form belongs after the last
-    /// stage. If it renames nodes, the monitors and the liveness passes must be told how.
+    /// The successors come out in canonical form: equal states have equal keys. Cells are interned
+    /// with sorted inboxes, so that takes work here only if timestamps are renamed.
     pub fn expand(
         &mut self,
         system: &System,
@@ -106,6 +111,9 @@ impl<const W: usize> Expansion<W> {
         self.list_edges(system, tables, misses);
         let sending = self.move_own_cells(system, tables, layout, keys);
         self.post_batches(tables, layout, sending, misses);
+        if let Some(images) = &tables.images {
+            self.rename(images, layout, misses);
+        }
     }
 
     #[inline(always)]
@@ -236,11 +244,66 @@ impl<const W: usize> Expansion<W> {
                     layout.flip(&mut self.successors[edge], receiver as usize, cell.0 ^ grown.0)
                 }
                 None => {
-                    misses.push(Miss { node: receiver, cell, batch: Some(batch) });
+                    misses.push(Miss { node: receiver, cell, need: Need::Arrival(batch) });
                     self.flags[self.edges[edge].source()] = None;
                 }
             }
         }
+    }
+
+    /// Replaces each successor by its canonical forms.
+    fn rename(&mut self, images: &Images, layout: &Layout, misses: &mut Vec<Miss>) {
+        mem::swap(&mut self.edges, &mut self.unrenamed.0);
+        mem::swap(&mut self.successors, &mut self.unrenamed.1);
+        self.edges.clear();
+        self.successors.clear();
+        self.mappings.clear();
+        let (mut fields, mut first) = (vec![0; self.field_count], 0);
+        for index in 0..self.flags.len() {
+            let (before, end) = (images.numbers(self.state(index)), self.starts[index + 1]);
+            for edge in if self.flags[index].is_some() { first..end } else { 0..0 } {
+                let (edge, key) = (self.unrenamed.0[edge], self.unrenamed.1[edge]);
+                layout.unpack(&key, &mut fields);
+                let successor = StateRef::from_fields(&fields);
+                let after = images.numbers(successor);
+                if after == before {
+                    self.push(edge, key, Mapping { from: after, to: after });
+                    continue;
+                }
+                let known = misses.len();
+                if images.renaming.canonical_forms(before, after, &mut self.forms).is_none() {
+                    misses.push(Miss { node: 0, cell: successor.cell(0), need: Need::Room });
+                    self.forms.clear();
+                }
+                for form in 0..self.forms.len() {
+                    let (mapping, mut key) = (Mapping { from: after, to: self.forms[form] }, key);
+                    for (node, (orbits, cell)) in
+                        images.cells.iter().zip(successor.cells()).enumerate()
+                    {
+                        match orbits.image(cell, mapping) {
+                            Ok(image) => layout.flip(&mut key, node, cell.0 ^ image.0),
+                            Err(numbers) => misses.push(Miss {
+                                node: node as u32,
+                                cell,
+                                need: Need::Image(numbers),
+                            }),
+                        }
+                    }
+                    self.push(edge, key, mapping);
+                }
+                if misses.len() > known {
+                    self.flags[index] = None;
+                }
+            }
+            (first, self.starts[index + 1]) = (end, self.successors.len());
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, edge: Edge, successor: Key<W>, mapping: Mapping) {
+        self.edges.push(edge);
+        self.successors.push(successor);
+        self.mappings.push(mapping);
     }
 }
 

@@ -7,11 +7,13 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{CellContext, CellTable, HandlerCall, Miss, Reduction, Tables};
+use super::{
+    CellContext, CellTable, HandlerCall, Images, Miss, Need, NumberPolicy, Reduction, Tables,
+};
 use crate::{
     limits::{Budget, Stop},
     protocol::Node,
-    system::{Reaction, System},
+    system::{Effect, LocalState, Reaction, System},
 };
 
 /// With this many cells at each of 64 nodes, a state still fits the widest key.
@@ -45,24 +47,25 @@ impl Tables {
             parts.map(|part| self.calls_needed(system, part)).collect::<Vec<_>>().concat();
         calls.sort_unstable();
         calls.dedup();
+        self.add_images_of_parts(system, misses, min_len, budget)?;
         self.run_handlers(system, &calls, budget)?;
 
         let table_bytes = self.bytes();
-        let Self { cells, handlers, messages, claims, reduction, .. } = self;
+        let Self { cells, handlers, messages, claims, reduction, images, .. } = self;
         cells.par_iter_mut().enumerate().with_min_len(min_len).try_for_each(|(node, table)| {
             let context = CellContext { system, claims, messages, handlers: &handlers[node] };
             let [start, end] =
                 [node, node + 1].map(|node| misses.partition_point(|miss| miss.node() < node));
             let check = || budget.check_tables(table_bytes);
-            fill_node(table, context, reduction, &misses[start..end], check)
+            fill_node(table, context, reduction, images.as_ref(), &misses[start..end], check)
         })?;
         misses.clear();
-        Ok(())
+        self.add_orbits(system, min_len)
     }
 
     fn calls_needed(&self, system: &System, misses: &[Miss]) -> Vec<(Node, HandlerCall)> {
         let mut needed = Vec::new();
-        for miss in misses.iter().filter(|miss| miss.batch.is_none()) {
+        for miss in misses.iter().filter(|miss| miss.need == Need::Moves) {
             let (node, context) = (miss.node(), self.context(system, miss.node()));
             for call in self.cells[node].offered_calls(context, miss.cell) {
                 if context.handlers.results(call).is_none() {
@@ -85,7 +88,7 @@ impl Tables {
             let started = Instant::now();
             let reactions = self.react_while_small(system, &calls[..portion.min(calls.len())]);
             for (&(node, call), reaction) in calls.iter().zip(&reactions) {
-                self.record(system, node, call, reaction)?;
+                self.record(system, node, call, reaction.as_ref().map_err(Stop::clone)?)?;
             }
             budget.check_tables(self.bytes())?;
             calls = &calls[reactions.len()..];
@@ -97,7 +100,11 @@ impl Tables {
     }
 
     /// The reactions to a prefix of `calls` that has at least one.
-    fn react_while_small(&self, system: &System, calls: &[(Node, HandlerCall)]) -> Vec<Reaction> {
+    fn react_while_small(
+        &self,
+        system: &System,
+        calls: &[(Node, HandlerCall)],
+    ) -> Vec<Result<Reaction, Stop>> {
         // Small reactions are not counted: a whole portion of them fits, and threads share no write.
         const SMALL: usize = PORTION_BYTES / MAX_PORTION;
         let bytes = AtomicUsize::new(0);
@@ -110,11 +117,43 @@ impl Tables {
             if size > SMALL {
                 bytes.fetch_add(size, Relaxed);
             }
-            Some(reaction)
+            Some(self.check_numbers(system, node, call, &reaction).map(|()| reaction))
         };
         let reactions: Vec<_> =
             calls.par_iter().enumerate().with_min_len(MIN_PARALLEL).map(react).collect();
         reactions.into_iter().map_while(|reaction| reaction).collect()
+    }
+
+    /// Whether a reaction is within what the policy on numbers allows.
+    fn check_numbers(
+        &self,
+        system: &System,
+        node: Node,
+        call: HandlerCall,
+        reaction: &Reaction,
+    ) -> Result<(), Stop> {
+        match &self.number_policy {
+            &NumberPolicy::RealUpTo(gaps) => {
+                let outgrows = |effect: &Effect| {
+                    matches!(effect, Effect::Done { local, sent }
+                    if system.renaming.has_outgrown(system, node, local, sent, gaps))
+                };
+                if reaction.iter().flatten().any(|outcome| outgrows(&outcome.effect)) {
+                    return Err(Stop::Outgrown);
+                }
+            }
+            NumberPolicy::Renamed { renaming, is_promised: true } => {
+                let local = LocalState::from_bytes(self.handlers[node].locals().get(call.local));
+                let step = call.step.map(|&message| self.messages.envelope(message));
+                if !renaming.is_respected_by(system, node, &local, step, reaction) {
+                    return Err(Stop::Promise(format!(
+                        "a step of node {node} depends on more than their order and their small gaps"
+                    )));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     fn record(
@@ -142,6 +181,7 @@ fn fill_node(
     table: &mut CellTable,
     context: CellContext,
     reduction: &Reduction,
+    images: Option<&Images>,
     misses: &[Miss],
     check_limits: impl Fn() -> Result<(), Stop>,
 ) -> Result<(), Stop> {
@@ -157,9 +197,10 @@ fn fill_node(
             )));
         }
         let cells_before = table.cells.len();
-        match miss.batch {
-            Some(batch) => _ = table.add_arrival(context, miss.cell, batch),
-            None => table.add_moves(context, reduction, miss.cell),
+        match miss.need {
+            Need::Moves => table.add_moves(context, reduction, miss.cell),
+            Need::Arrival(batch) => _ = table.add_arrival(context, miss.cell, batch),
+            _ => images.expect("only renaming needs more").add_image(table, context, miss),
         }
         words += (1 + table.cells.len() - cells_before) * (16 + in_flight);
         if words > WORDS_BETWEEN_CHECKS {

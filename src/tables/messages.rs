@@ -62,6 +62,10 @@ impl MessageTable {
         self.messages.iter().map(|message| &message.envelope)
     }
 
+    pub(super) fn envelopes_from(&self, first: MessageId) -> impl Iterator<Item = &Envelope> {
+        self.messages[first..].iter().map(|message| &message.envelope)
+    }
+
     pub fn kind(&self, message: MessageId) -> &str {
         &self.messages[message].kind
     }

@@ -16,9 +16,11 @@ mod flags;
 mod grading;
 mod handler_cache;
 mod ids;
+mod images;
 mod inspect;
 mod interner;
 mod messages;
+mod orbits;
 mod pair_map;
 mod projection;
 mod reduction;
@@ -33,12 +35,14 @@ use serde::{Deserialize, Serialize};
 use self::{
     cells::{CellContext, CellTable},
     grading::Grading,
+    images::Images,
 };
 pub use self::{
     expansion::Expansion,
     flags::{Flags, StateFlags},
     handler_cache::{HandlerCache, HandlerCall, HandlerResult},
     ids::*,
+    images::NumberPolicy,
     interner::Interner,
     messages::{MessageTable, Sends},
     projection::Claims,
@@ -47,8 +51,9 @@ pub use self::{
     stepper::{NodeMove, Stepper},
 };
 use crate::{
-    protocol::{ModelError, Node},
-    system::{Faults, Step, System},
+    limits::Stop,
+    protocol::Node,
+    system::{Faults, GlobalState, NumberSet, Step, System},
 };
 
 pub struct Tables {
@@ -58,16 +63,31 @@ pub struct Tables {
     messages: MessageTable,
     claims: Claims,
     reduction: Reduction,
+    number_policy: NumberPolicy,
+    /// Only if timestamps are renamed.
+    images: Option<Images>,
     /// Dropped as soon as it cannot be kept up.
     grading: Option<Grading>,
 }
 
-/// An entry that the tables lack: a cell's moves, or what it becomes when a batch is sent to it.
+/// An entry that the tables lack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Miss {
     node: u32,
-    batch: Option<BatchId>,
+    need: Need,
     cell: CellId,
+}
+
+/// What is not known of a cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Need {
+    Moves,
+    /// What it becomes when this batch is sent to it.
+    Arrival(BatchId),
+    /// The cell that has these numbers in place of its own.
+    Image(NumberSet),
+    /// More bits than a set of numbers has.
+    Room,
 }
 
 impl Miss {
@@ -105,20 +125,38 @@ impl Span {
 
 impl Tables {
     /// Tables that hold only the initial state, whose fields are all 0.
-    pub fn new(system: &System, claims: Claims, reduction: Reduction) -> Result<Self, ModelError> {
-        let nodes = system.nodes();
+    pub fn new(
+        system: &System,
+        claims: Claims,
+        reduction: Reduction,
+        number_policy: NumberPolicy,
+    ) -> Result<Self, Stop> {
+        let (nodes, mut initial) = (system.nodes(), GlobalState::initial(system));
+        let images = number_policy.renaming().map(|renaming| Images::new(renaming.clone(), nodes));
+        // Both proofs see only the handlers' steps, and a renaming is a further step between cells.
+        assert!(
+            images.is_none() || reduction == Reduction::Off,
+            "the reduction needs real numbers"
+        );
+        let may_be_graded = system.faults == Faults::NONE && images.is_none();
+        if let Some(images) = &images {
+            initial = images.renaming.canonical(system, &initial);
+        }
         let mut tables = Self {
             handlers: (0..nodes).map(HandlerCache::new).collect(),
             cells: (0..nodes).map(|_| CellTable::default()).collect(),
             messages: MessageTable::new(),
             claims,
             reduction,
-            grading: (system.faults == Faults::NONE).then(|| Grading::new(nodes)),
+            number_policy,
+            images,
+            grading: may_be_graded.then(|| Grading::new(nodes)),
         };
-        for (node, local) in system.initial.iter().enumerate() {
+        for (node, local) in initial.locals.iter().enumerate() {
             let local = tables.intern_local(system, node, &local.to_bytes())?;
             tables.intern_cell(system, node, local, &[]);
         }
+        tables.add_orbits(system, usize::MAX)?;
         Ok(tables)
     }
 
@@ -178,7 +216,7 @@ impl Tables {
         }
         for (node, cell) in state.cells().enumerate() {
             if self.flags(node, cell).has(Flags::UNEXPANDED) {
-                misses.push(Miss { node: node as u32, cell, batch: None });
+                misses.push(Miss { node: node as u32, cell, need: Need::Moves });
             }
         }
         None
@@ -260,6 +298,7 @@ impl Tables {
         self.handlers.iter().map(HandlerCache::bytes).sum::<usize>()
             + self.cells.iter().map(CellTable::bytes).sum::<usize>()
             + self.messages.bytes()
+            + self.images.as_ref().map_or(0, Images::bytes)
             + self.grading.as_ref().map_or(0, Grading::bytes)
     }
 }

@@ -4,7 +4,9 @@
 
 use rayon::prelude::*;
 
-use super::{CellContext, CellId, Flags, InboxId, Interner, LocalId, MessageId, Miss, Tables};
+use super::{
+    CellContext, CellId, Flags, InboxId, Interner, LocalId, MessageId, Miss, Need, Tables,
+};
 use crate::{
     limits::{Budget, Stop},
     protocol::{ModelError, Node},
@@ -68,11 +70,15 @@ impl Tables {
         mut expanded: Vec<(Node, CellId)>,
         budget: &Budget,
     ) -> Result<(), Stop> {
+        self.add_orbits(system, 1)?;
         // The grading can weigh a local state only after one that leads to it, which has a lower id.
         expanded.sort_by_key(|&(node, cell)| self.local(node, cell));
         for part in expanded.chunks(CELLS_AT_A_TIME) {
-            let misses =
-                part.iter().map(|&(node, cell)| Miss { node: node as u32, cell, batch: None });
+            let misses = part.iter().map(|&(node, cell)| Miss {
+                node: node as u32,
+                cell,
+                need: Need::Moves,
+            });
             self.fill(system, &mut misses.collect(), budget)?;
         }
         let table_bytes = self.bytes();

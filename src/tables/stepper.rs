@@ -1,7 +1,7 @@
 //! Steps through one state at a time, and fills its own tables as it goes. It is for random walks
 //! and for costs, which follow a few moves of each state; a search uses [`super::Expansion`].
 
-use super::{Claims, Move, Reduction, StateFlags, StateRef, StateVector, Tables};
+use super::{Claims, Move, NumberPolicy, Reduction, StateFlags, StateRef, StateVector, Tables};
 use crate::{
     limits::{Budget, Stop},
     protocol::Node,
@@ -23,7 +23,11 @@ pub struct Stepper<'a> {
 
 impl<'a> Stepper<'a> {
     pub fn new(system: &'a System, claims: Claims, budget: &'a Budget) -> Result<Self, Stop> {
-        Ok(Self { system, tables: Tables::new(system, claims, Reduction::Off)?, budget })
+        Ok(Self {
+            system,
+            tables: Tables::new(system, claims, Reduction::Off, NumberPolicy::Real)?,
+            budget,
+        })
     }
 
     /// A state's flags, and those of its moves that have a successor.

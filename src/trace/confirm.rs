@@ -1,5 +1,7 @@
 //! Decides, on global states and from the definitions, whether a run violates a property.
 
+use itertools::Itertools;
+
 use super::{Path, PropertyCheck, lockout};
 use crate::{
     limits::Stop,
@@ -7,6 +9,9 @@ use crate::{
     protocol::{ModelError, Node, Phase},
     system::{Effect, Envelope, GlobalState, Map, Set, Step, Transition},
 };
+
+/// The first laps of a loop whose timestamps grow may differ from the later ones.
+const MAX_LAPS: usize = 16;
 
 pub enum Violation {
     Inside(Vec<Node>),
@@ -18,7 +23,11 @@ pub enum Violation {
         rival: Node,
         entries: Vec<usize>,
     },
-    Starved(Node),
+    /// `grows` says that the loop closes only up to a renaming of its timestamps.
+    Starved {
+        node: Node,
+        grows: bool,
+    },
     /// With a run from the end in which the node requests and is turned down, if one was found.
     LockedOut {
         node: Node,
@@ -64,20 +73,41 @@ impl PropertyCheck<'_> {
         }
     }
 
+    /// The loop must be fair, and must end in its first state, or else in one that differs only in
+    /// timestamps from which the same steps are proven to go on for ever.
     fn confirm_fair_cycle(
         self,
         start: &GlobalState,
         cycle: &[Transition],
     ) -> Result<Option<Violation>, Stop> {
-        let mut lap = Lap::new(self, start.clone());
-        for transition in cycle {
-            self.budget.check_time()?;
-            if lap.take(transition).is_err() {
-                return Ok(None);
+        let (system, renaming) = (self.system, &self.system.renaming);
+        let (mut first, mut steps) = (start.clone(), cycle.to_vec());
+        for laps_before in 0..MAX_LAPS {
+            let (mut lap, mut states) = (Lap::new(self, first.clone()), vec![first.clone()]);
+            for transition in &steps {
+                self.budget.check(0)?;
+                if lap.take(transition).is_err() {
+                    return Ok(None);
+                }
+                states.extend((!renaming.is_empty()).then(|| lap.state.clone()));
             }
+            let is_fair_cycle = !steps.is_empty()
+                && lap.neglected.is_empty()
+                && renaming.canonical(system, &lap.state) == renaming.canonical(system, &first);
+            let Some(&node) = lap.waiters.first().filter(|_| is_fair_cycle) else { break };
+            let numbers = states.iter().map(|state| renaming.numbers(system, state)).collect_vec();
+            if renaming.effect_of_lap(&numbers).is_some_and(|effect| effect.shrinking.is_empty()) {
+                return Ok(Some(Violation::Starved {
+                    node,
+                    grows: laps_before > 0 || lap.state != first,
+                }));
+            }
+            first = lap.state;
+            let next =
+                renaming.lift(system, &mut first.clone(), &renaming.lower(system, &states, &steps));
+            steps = next.unwrap_or_default();
         }
-        let is_fair_cycle = !cycle.is_empty() && lap.state == *start && lap.neglected.is_empty();
-        Ok(lap.waiters.first().filter(|_| is_fair_cycle).map(|&node| Violation::Starved(node)))
+        Ok(None)
     }
 
     /// Whether a state by itself violates the property.
@@ -224,7 +254,7 @@ impl<'a> Execution<'a> {
 
     /// If several waiters are wronged by one step, it gives the one with the lowest number.
     fn follow_waits(&mut self, transition: &Transition, before: &BeforeStep) -> Option<Violation> {
-        let PropertyCheck { property, max_wait, .. } = self.check;
+        let PropertyCheck { property, counting, max_wait, .. } = self.check;
         let (rival, mut violation) = (transition.node, None);
         for &waiter in before.waiting.iter().rev() {
             if before.is_quiet {
@@ -235,7 +265,7 @@ impl<'a> Execution<'a> {
             }
             if property == Property::RequestOrder && self.ahead.contains(&(waiter, rival)) {
                 violation = Some(Violation::OutOfOrder { waiter, rival });
-            } else if property == Property::BoundedWait && before.is_quiet {
+            } else if property == Property::BoundedWait && counting.counts(before.is_quiet) {
                 let entries = self.entries.entry((waiter, rival)).or_default();
                 entries.push(self.steps - 1);
                 if entries.len() > max_wait as usize {

@@ -69,16 +69,17 @@ pub fn diagnose(
             );
             plain(summary, vec![waiter, rival])
         }
-        Violation::Starved(node) => {
+        Violation::Starved { node, grows } => {
             let (first, last) = (path.cycle.unwrap_or(0) + 1, path.transitions.len());
             let repeated = if first == last {
                 format!("step {last}")
             } else {
                 format!("steps {first} to {last}")
             };
+            let growth = if grows { " The numbers in them go on growing." } else { "" };
             plain(
                 format!(
-                    "Node {node} starves: {repeated} can repeat for ever, and no step that must happen is neglected."
+                    "Node {node} starves: {repeated} can repeat for ever, and no step that must happen is neglected.{growth}"
                 ),
                 vec![node],
             )

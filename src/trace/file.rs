@@ -26,6 +26,9 @@ pub struct Trace {
     /// For starvation, the index in `steps` from which they repeat for ever.
     #[serde(rename = "loop", default, skip_serializing_if = "Option::is_none")]
     pub loop_start: Option<usize>,
+    /// Whether the loop ends with greater timestamps than it starts with, and so does each later lap.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub loop_grows: bool,
     /// What is wrong at the end.
     pub diagnosis: Diagnosis,
 }
@@ -231,8 +234,17 @@ impl Trace {
 
     /// Writes what [`Self::to_json`] gives for this trace with other steps, which need not be in memory.
     pub(crate) fn write_json(&self, steps: impl Serialize, out: impl Write) -> io::Result<()> {
-        let Self { format, property, model, scope, initial, steps: _, loop_start, diagnosis } =
-            self;
+        let Self {
+            format,
+            property,
+            model,
+            scope,
+            initial,
+            steps: _,
+            loop_start,
+            loop_grows,
+            diagnosis,
+        } = self;
         let mut out = BufWriter::new(out);
         let mut serializer = serde_json::Serializer::pretty(&mut out);
         let mut map = serializer.serialize_map(None)?;
@@ -244,6 +256,9 @@ impl Trace {
         map.serialize_entry("steps", &steps)?;
         if let Some(start) = loop_start {
             map.serialize_entry("loop", start)?;
+        }
+        if *loop_grows {
+            map.serialize_entry("loop_grows", loop_grows)?;
         }
         map.serialize_entry("diagnosis", diagnosis)?;
         map.end()?;

@@ -1,7 +1,7 @@
 //! Judges what a trace's steps come to on a model that may have changed.
 
 use super::{
-    PropertyCheck, Step, Trace,
+    Path, PropertyCheck, Step, Trace,
     confirm::{Execution, Lap, Violation},
     diagnosis,
     lockout::{self, Prospect},
@@ -49,7 +49,9 @@ pub fn judge(
     let mut end = execution.state.clone();
     let violates = match (check.property, trace.loop_start) {
         (Property::StarvationFreedom, Some(start)) if is_whole => {
-            starves(check, &trace.steps[start..], candidate, delivers_extras, &mut end)?
+            let (transitions, cycle) = (candidate.transitions.clone(), Some(candidate.stem_length));
+            check.confirm(&Path { transitions, cycle, locked_out: None })?.is_some()
+                || starves(check, &trace.steps[start..], candidate, delivers_extras, &mut end)?
         }
         (Property::Availability, _) => match judge_lockout(check, &end)? {
             Judgement::Harmless => false,

@@ -6,6 +6,7 @@ mod deadlock;
 mod diagnosis;
 mod file;
 mod judgement;
+mod lift;
 mod lockout;
 mod matching;
 mod order;
@@ -21,7 +22,8 @@ pub use file::{
 };
 pub use replay::Replay;
 pub(crate) use {
-    pump::pump,
+    lift::lift,
+    pump::Pump,
     record::{Recording, SpilledTrace, record},
     recorder::{name, show_message, show_node},
     replay::{ReplayError, follow, verify},
@@ -30,7 +32,7 @@ pub(crate) use {
 
 use crate::{
     limits::Budget,
-    property::Property,
+    property::{Counting, Property},
     protocol::Node,
     system::{System, Transition},
 };
@@ -58,6 +60,8 @@ pub(crate) struct PropertyCheck<'a> {
     pub property: Property,
     /// A claim that fails is a model error only if it is among these.
     pub evaluated: &'a [Property],
+    /// More entries than `max_wait`, by this counting, violate `bounded-wait`.
+    pub counting: Counting,
     pub max_wait: u32,
     pub budget: &'a Budget,
 }

@@ -6,7 +6,9 @@ use serde::{Serialize, Serializer, ser::Error as _};
 use serde_json::Value;
 
 use super::{
-    Path, PropertyCheck, Scope, Source, Step, Trace, diagnosis,
+    Path, PropertyCheck, Scope, Source, Step, Trace,
+    confirm::Violation,
+    diagnosis,
     order::{REORDERINGS, readable},
     recorder::{Recorder, show_node},
 };
@@ -68,6 +70,7 @@ pub(super) fn head(
         initial: system.initial.iter().map(show).collect::<Result<_, _>>()?,
         steps: Vec::new(),
         loop_start: path.cycle,
+        loop_grows: matches!(violation, Violation::Starved { grows: true, .. }),
         diagnosis: diagnosis::diagnose(check, path, violation)?,
     }))
 }

@@ -55,7 +55,9 @@ pub fn verify(check: PropertyCheck, trace: &Trace) -> Result<(), ReplayError> {
             locked_out: trace.diagnosis.nodes.first().copied(),
         };
         if let Some(head) = record::head(check, &path, &trace.model, &trace.scope)? {
-            if (&head.initial, &head.diagnosis) == (&trace.initial, &trace.diagnosis) {
+            if (&head.initial, &head.diagnosis, head.loop_grows)
+                == (&trace.initial, &trace.diagnosis, trace.loop_grows)
+            {
                 return Ok(());
             }
             return Err(ReplayError::Forged(

@@ -17,6 +17,7 @@ use crate::{
     protocol::Node,
     search::ExploredStates,
     store::{Key, Layout, compare, keys, less, with_width},
+    system::Mapping,
     tables::{CellId, Expansion, StateVector, fault_field, tag_field},
 };
 
@@ -27,25 +28,41 @@ pub struct StateIndex<'a> {
     words: Vec<u64>,
 }
 
-/// Finds the edges of a range of states.
-pub type EdgeBuilder<'a> = Box<dyn FnMut(Range<usize>) -> CsrBlock + 'a>;
+/// Expands stored states again, whatever the width of their keys.
+pub trait EdgeFinder {
+    fn edges(&mut self, states: Range<usize>) -> CsrBlock;
+
+    /// For each edge of a state under renaming, whether it is of the same move as the one before,
+    /// and its mapping.
+    fn mappings(&mut self, state: usize) -> Vec<(bool, Mapping)>;
+}
+
+struct Finder<'a, const W: usize> {
+    index: &'a StateIndex<'a>,
+    expansion: Expansion<W>,
+    builder: CsrBuilder,
+}
 
 impl<'a> StateIndex<'a> {
-    pub fn new(explored: &'a ExploredStates<'a>, budget: &Budget) -> Result<Self, Stop> {
-        assert!(!explored.is_distributed(), "all states are in this process");
+    /// In a cluster only process 0 gets one.
+    pub fn gather(explored: &'a ExploredStates<'a>, budget: &Budget) -> Result<Option<Self>, Stop> {
         if explored.counts().states > MAX_ID.into() {
             return Err(Stop::Other("there are too many states to number".to_owned()));
         }
+        let words = with_width!(explored.layout().width(), W => {
+            explored.gather_keys::<W>(budget)?.map(Vec::into_flattened)
+        });
+        let Some(mut words) = words else { return Ok(None) };
         let (tables, nodes) = (explored.tables(), explored.system().nodes());
         // Nodes with few cells go lowest, so that most steps lead a short way.
         let by_size = (0..nodes).rev().sorted_by_key(|&node| tables.cell_count(node));
         budget.check(Layout::bytes(nodes, explored.layout().places().len()))?;
         let layout =
             explored.layout().contiguous(by_size.chain([fault_field(nodes), tag_field(nodes)]));
-        let words = with_width!(layout.width(), W => {
-            sorted_keys::<W>(explored, &layout, budget)?.into_flattened()
+        with_width!(layout.width(), W => {
+            repack_and_sort::<W>(words.as_chunks_mut().0, explored, &layout, budget)?
         });
-        Ok(Self { explored, layout, words })
+        Ok(Some(Self { explored, layout, words }))
     }
 
     pub fn len(&self) -> usize {
@@ -71,25 +88,28 @@ impl<'a> StateIndex<'a> {
         &keys::<W>(&self.words)[usize::from(state)]
     }
 
-    pub fn edge_builder(&self) -> EdgeBuilder<'_> {
+    pub fn edge_finder(&self) -> Box<dyn EdgeFinder + '_> {
         with_width!(self.layout.width(), W => {
-            let (mut expansion, mut builder) = (Expansion::<W>::default(), CsrBuilder::default());
-            Box::new(move |states| self.find_edges(states, &mut expansion, &mut builder))
+            Box::new(Finder::<W> { index: self, expansion: Expansion::default(), builder: CsrBuilder::default() })
         })
     }
+}
 
-    fn find_edges<const W: usize>(
-        &self,
-        states: Range<usize>,
-        expansion: &mut Expansion<W>,
-        builder: &mut CsrBuilder,
-    ) -> CsrBlock {
-        let (system, tables, sorted) =
-            (self.explored.system(), self.explored.tables(), keys::<W>(&self.words));
-        builder.rows.clear();
-        builder.targets.clear();
-        for group in sorted[states].chunks(tables.group_size()) {
-            expansion.expand(system, tables, &self.layout, group, &mut Vec::new());
+impl<const W: usize> Finder<'_, W> {
+    fn expand(&mut self, group: &[Key<W>]) {
+        let StateIndex { explored, layout, .. } = self.index;
+        self.expansion.expand(explored.system(), explored.tables(), layout, group, &mut Vec::new());
+    }
+}
+
+impl<const W: usize> EdgeFinder for Finder<'_, W> {
+    fn edges(&mut self, states: Range<usize>) -> CsrBlock {
+        let sorted = keys::<W>(&self.index.words);
+        self.builder.rows.clear();
+        self.builder.targets.clear();
+        for group in sorted[states].chunks(self.index.explored.tables().group_size()) {
+            self.expand(group);
+            let Self { expansion, builder, .. } = self;
             let first = builder.targets.len();
             for (index, flags) in expansion.flags.iter().enumerate() {
                 let is_quiet = flags.expect("the search expanded it").is_quiet();
@@ -98,19 +118,24 @@ impl<'a> StateIndex<'a> {
             builder.targets.resize(first + expansion.successors.len(), 0);
             find_all(sorted, &expansion.successors, &mut builder.targets[first..]);
         }
-        builder.build()
+        self.builder.build()
+    }
+
+    fn mappings(&mut self, state: usize) -> Vec<(bool, Mapping)> {
+        self.expand(&keys::<W>(&self.index.words)[state..=state]);
+        let (edges, mappings) = (self.expansion.edges(), &self.expansion.mappings);
+        let repeats = |index: usize| index > 0 && edges[index - 1] == edges[index];
+        mappings.iter().enumerate().map(|(index, &mapping)| (repeats(index), mapping)).collect()
     }
 }
 
-fn sorted_keys<const W: usize>(
+/// Takes keys from the layout of the search to another.
+fn repack_and_sort<const W: usize>(
+    all: &mut [Key<W>],
     explored: &ExploredStates,
     layout: &Layout,
     budget: &Budget,
-) -> Result<Vec<Key<W>>, Stop> {
-    let states = explored.counts().states as usize;
-    budget.make_room(states * size_of::<Key<W>>())?;
-    let mut all = Vec::with_capacity(states);
-    explored.for_each_key::<W>(|key| all.push(*key))?;
+) -> Result<(), Stop> {
     let scratch = StateVector::initial(explored.system().nodes());
     all.par_chunks_mut(1 << 14).try_for_each_with(scratch, |state, part| {
         for key in part {
@@ -119,8 +144,7 @@ fn sorted_keys<const W: usize>(
         }
         budget.check(0)
     })?;
-    sort_within(&mut all, budget)?;
-    Ok(all)
+    sort_within(all, budget)
 }
 
 /// A parallel quicksort at the top, so that the time limit is checked while many keys are sorted.

@@ -5,20 +5,22 @@ mod csr;
 mod index;
 mod scc;
 
+use std::iter;
+
 use itertools::Itertools;
 use rayon::prelude::*;
 
 pub use self::scc::{Label, MAX_ID, Marks, Visitor, find_components};
 use self::{
     csr::CsrBlock,
-    index::{EdgeBuilder, StateIndex},
+    index::{EdgeFinder, StateIndex},
 };
 use crate::{
     id::ids,
     limits::{Budget, Stop},
     protocol::Node,
     search::{ExploredStates, Witness},
-    system::System,
+    system::{Mapping, System},
     tables::{CellId, Move, StateFlags, StateRef, StateVector, Tables},
 };
 
@@ -38,7 +40,8 @@ pub struct Graph<'a> {
     blocks: Vec<CsrBlock>,
 }
 
-/// A move that is enabled in a state. One that is cut or fails has no target.
+/// A move that is enabled in a state. One that is cut or fails has no target. Under renaming a move
+/// may have several targets, and then has consecutive edges.
 #[derive(Clone, Copy)]
 pub struct Edge {
     pub node: Node,
@@ -47,17 +50,26 @@ pub struct Edge {
 }
 
 impl<'a> Graph<'a> {
+    /// The graph of a search that ran in this process alone.
     pub fn new(explored: &'a ExploredStates<'a>, budget: &Budget) -> Result<Self, Stop> {
+        assert!(!explored.is_distributed(), "all states are in this process");
+        Ok(Self::gather(explored, budget)?.expect("this is process 0"))
+    }
+
+    /// All processes of a cluster call this, and only process 0 gets the graph.
+    pub fn gather(explored: &'a ExploredStates<'a>, budget: &Budget) -> Result<Option<Self>, Stop> {
         let counts = explored.counts();
         budget.report("numbering the states", counts.states, counts.depth.unwrap_or(0));
-        let index = StateIndex::new(explored, budget)?;
+        let Some(index) = StateIndex::gather(explored, budget)? else { return Ok(None) };
         let bytes = CsrBlock::bytes(index.len(), counts.transitions as usize);
         let stored = if budget.make_room(bytes * HEADROOM).is_ok() { index.len() } else { 0 };
         let blocks = (0..stored).into_par_iter().step_by(BLOCK).map_init(
-            || index.edge_builder(),
-            |build, first| budget.check(0).map(|()| build(first..stored.min(first + BLOCK))),
+            || index.edge_finder(),
+            |finder, first| {
+                budget.check(0).map(|()| finder.edges(first..stored.min(first + BLOCK)))
+            },
         );
-        Ok(Self { blocks: blocks.collect::<Result<_, _>>()?, index })
+        Ok(Some(Self { blocks: blocks.collect::<Result<_, _>>()?, index }))
     }
 
     pub fn system(&self) -> &'a System {
@@ -88,10 +100,11 @@ impl<'a> Graph<'a> {
     pub fn reader(&self) -> GraphReader<'_> {
         GraphReader {
             graph: self,
-            edge_builder: self.index.edge_builder(),
+            finder: self.index.edge_finder(),
             rebuilt: None,
             state: StateVector::initial(self.system().nodes()),
             edges: Vec::new(),
+            mappings: Vec::new(),
         }
     }
 
@@ -135,11 +148,12 @@ impl<'a> Graph<'a> {
 /// One thread's buffers for reading a graph.
 pub struct GraphReader<'a> {
     pub graph: &'a Graph<'a>,
-    edge_builder: EdgeBuilder<'a>,
+    finder: Box<dyn EdgeFinder + 'a>,
     /// The edges that had to be found again last.
     rebuilt: Option<CsrBlock>,
     state: StateVector,
     edges: Vec<Edge>,
+    mappings: Vec<Mapping>,
 }
 
 impl GraphReader<'_> {
@@ -162,7 +176,7 @@ impl GraphReader<'_> {
         let index = usize::from(id);
         let targets = match self.graph.blocks.get(index / BLOCK) {
             Some(block) => block.targets(index % BLOCK),
-            None => self.rebuilt.insert((self.edge_builder)(index..index + 1)).targets(0),
+            None => self.rebuilt.insert(self.finder.edges(index..index + 1)).targets(0),
         };
         targets.map(StateId)
     }
@@ -175,12 +189,36 @@ impl GraphReader<'_> {
         graph.tables().for_each_move(graph.system(), self.state.as_ref(), flags, |node, &mv| {
             edges.push(Edge { node, mv, target: None });
         });
+        if graph.tables().renaming().is_some() {
+            edges = self.with_renamed_forms(id, &edges);
+        }
         let onward = edges.iter_mut().filter(|edge| edge.mv.target.get().is_some());
         for (edge, target) in onward.zip_eq(self.targets(id)) {
             edge.target = Some(target);
         }
         self.edges = edges;
         (self.state.as_ref(), &self.edges)
+    }
+
+    /// What the last call of [`Self::edges`] gave, each edge with what it does to the timestamps.
+    pub fn last_edges(&self) -> impl Iterator<Item = (Edge, Mapping)> {
+        let mappings = self.mappings.iter().copied().chain(iter::repeat(Mapping::default()));
+        self.edges.iter().copied().zip(mappings)
+    }
+
+    /// Repeats each move as often as it has targets, and fills `self.mappings`.
+    fn with_renamed_forms(&mut self, id: StateId, moves: &[Edge]) -> Vec<Edge> {
+        let found = self.finder.mappings(id.into());
+        let (mut by_move, mut edges) = (found.chunk_by(|_, &(repeats, _)| repeats), Vec::new());
+        self.mappings.clear();
+        for &edge in moves {
+            let forms = edge.mv.target.get().and_then(|_| by_move.next());
+            for &(_, mapping) in forms.unwrap_or(&[(false, Mapping::default())]) {
+                edges.push(edge);
+                self.mappings.push(mapping);
+            }
+        }
+        edges
     }
 
     /// It leaves the state in `self.state`.

@@ -2,6 +2,9 @@
 //!
 //! A cycle of the whole system is a cycle of local states at each node, has no fault, and sends each
 //! message that it delivers. Steps that cannot meet those conditions are struck out, up to a fixed point.
+//!
+//! Under renaming, a clock that rises can still lie on a cycle. So local states and messages are then
+//! known only by their orbits.
 
 use rayon::prelude::*;
 
@@ -45,8 +48,12 @@ pub fn cyclic_steps(
         by_node.par_iter_mut().enumerate().try_for_each(|(node, steps)| {
             keep_local_cycles(steps, tables.handlers(node).locals().len(), budget)
         })?;
-        let sent: Set<MessageId> =
-            by_node.iter().flatten().flat_map(|step| tables.messages().sent(step.sends)).collect();
+        let sent: Set<MessageId> = by_node
+            .iter()
+            .flatten()
+            .flat_map(|step| tables.messages().sent(step.sends))
+            .map(|message| tables.message_orbit(message))
+            .collect();
         for steps in &mut by_node {
             steps.retain(|step| step.step.message().is_none_or(|message| sent.contains(message)));
         }
@@ -66,9 +73,9 @@ fn steps_without_faults(tables: &Tables, node: Node, only_while_waiting: bool) -
         for result in results {
             if let Some(to) = result.target.get() {
                 steps.push(LocalStep {
-                    from: call.local,
-                    step: call.step,
-                    to,
+                    from: tables.local_orbit(node, call.local),
+                    step: call.step.map(|&message| tables.message_orbit(message)),
+                    to: tables.local_orbit(node, to),
                     sends: result.sends,
                 });
             }

@@ -7,26 +7,35 @@ use itertools::Itertools;
 use crate::{
     analysis::graph::{Edge, Graph, GraphReader, Marks, StateId},
     limits::{Budget, Stop},
-    protocol::Node,
-    system::{Map, Set, Step, Transition},
+    protocol::{Network, Node},
+    system::{Map, Mapping, Set, Step, Transition},
     tables::{CellId, Flags, MessageId, Move, Tables},
 };
 
 /// A step that has been enabled all along, and so must still be taken or disabled.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Obligation {
+pub struct Obligation {
     node: Node,
     step: Step<MessageId>,
 }
 
 impl Obligation {
-    fn of(edge: &Edge) -> Self {
+    pub fn of(edge: &Edge) -> Self {
         Self { node: edge.node, step: edge.mv.step }
+    }
+
+    /// What it is called after an edge, unless that edge takes it. A message that stays in flight
+    /// is renamed with the rest of the state.
+    pub fn after(self, tables: &Tables, edge: &Edge, mapping: Mapping) -> Option<Self> {
+        let step = tables.step_image(self.step, mapping).filter(|_| self != Self::of(edge))?;
+        Some(Self { step, ..self })
     }
 }
 
 /// Whether a cycle through all states and edges of an unfinished component is fair to the steps that
 /// are `owed`, which must be obliged ones. If it is not, no cycle in the component is.
+///
+/// Under renaming it knows a message only by its orbit, so only a "no" is certain.
 pub fn is_fair(
     reader: &mut GraphReader,
     members: &[StateId],
@@ -42,7 +51,7 @@ pub fn is_fair(
         budget.check(size_of_val(members))?;
         let cells = members.iter().map(|&member| graph.cell(member, node)).dedup();
         let cells: Vec<CellId> = cells.sorted_unstable().dedup().collect();
-        for lasting in lasting_steps(graph.tables(), node, &cells, &owed) {
+        for lasting in lasting_steps(graph, node, &cells, &owed) {
             // This settles nearly all unfair components, without a look at their edges.
             if !lasting.may_stay {
                 return Ok(false);
@@ -54,7 +63,10 @@ pub fn is_fair(
         budget.check(0)?;
         for edge in reader.edges(member).1 {
             if edge.target.is_some_and(|target| marks.label(target).is_none()) {
-                obligations.remove(&Obligation::of(edge));
+                obligations.remove(&Obligation {
+                    node: edge.node,
+                    step: orbit(graph.tables(), edge.mv.step),
+                });
             }
         }
         if obligations.is_empty() {
@@ -71,27 +83,39 @@ struct LastingStep {
     may_stay: bool,
 }
 
-/// `cells` must be sorted.
+fn orbit(tables: &Tables, step: Step<MessageId>) -> Step<MessageId> {
+    step.map(|&message| tables.message_orbit(message))
+}
+
 fn lasting_steps(
-    tables: &Tables,
+    graph: &Graph,
     node: Node,
     cells: &[CellId],
     owed: impl Fn(&Step<MessageId>) -> bool,
 ) -> Vec<LastingStep> {
-    let mut moves: Vec<(CellId, &Move)> = Vec::new();
+    let tables = graph.tables();
+    // Two messages of one orbit might take turns at being accepted, and then neither is owed.
+    let stays_the_same = |&message: &MessageId| {
+        !tables.is_ever_renamed(message)
+            || tables.messages().envelope(message).always_accepted
+            || graph.system().network == Network::Fifo
+    };
+    let mut moves: Vec<(Step<MessageId>, CellId, &Move)> = Vec::new();
     for &cell in cells {
-        moves.extend(
-            tables.moves(node, cell).iter().filter(|mv| owed(&mv.step)).map(|mv| (cell, mv)),
-        );
+        let own = tables.moves(node, cell).iter();
+        let own = own.filter(|mv| owed(&mv.step) && mv.step.message().is_none_or(stays_the_same));
+        moves.extend(own.map(|mv| (orbit(tables, mv.step), cell, mv)));
     }
-    moves.sort_unstable_by_key(|&(cell, mv)| (mv.step, cell));
-    let stays =
-        |mv: &Move| mv.target.get().is_some_and(|target| cells.binary_search(&target).is_ok());
+    moves.sort_unstable_by_key(|&(step, cell, _)| (step, cell));
+    let orbits =
+        cells.iter().map(|&cell| tables.cell_orbit(node, cell)).sorted_unstable().collect_vec();
+    let is_among_them = |target| orbits.binary_search(&tables.cell_orbit(node, target)).is_ok();
     let mut lasting = Vec::new();
-    for same_step in moves.chunk_by(|(_, a), (_, b)| a.step == b.step) {
-        if same_step.iter().map(|(cell, _)| cell).dedup().count() == cells.len() {
-            let may_stay = same_step.iter().any(|(_, mv)| stays(mv));
-            lasting.push(LastingStep { step: same_step[0].1.step, may_stay });
+    for same_step in moves.chunk_by(|(a, ..), (b, ..)| a == b) {
+        if same_step.iter().map(|(_, cell, _)| cell).dedup().count() == cells.len() {
+            let may_stay =
+                same_step.iter().any(|(.., mv)| mv.target.get().is_some_and(is_among_them));
+            lasting.push(LastingStep { step: same_step[0].0, may_stay });
         }
     }
     lasting
@@ -99,10 +123,31 @@ fn lasting_steps(
 
 /// An edge within a component.
 #[derive(Clone, Copy)]
-struct InnerEdge {
+pub struct InnerEdge {
+    pub from: StateId,
+    /// Its place among the edges of its state.
+    pub index: usize,
+    pub edge: Edge,
+    pub mapping: Mapping,
+    pub to: StateId,
+}
+
+/// The edges of a state that have a target.
+pub fn onward_edges<'r>(
+    reader: &'r mut GraphReader,
     from: StateId,
-    edge: Edge,
-    to: StateId,
+) -> impl Iterator<Item = InnerEdge> + 'r {
+    reader.edges(from);
+    reader.last_edges().enumerate().filter_map(move |(index, (edge, mapping))| {
+        Some(InnerEdge { from, index, edge, mapping, to: edge.target? })
+    })
+}
+
+/// The obliged steps that are enabled in a state.
+pub fn obligations_in(reader: &mut GraphReader, state: StateId) -> Vec<Obligation> {
+    let system = reader.graph.system();
+    let edges = reader.edges(state).1.iter();
+    edges.filter(|edge| system.is_obliged(&edge.mv.step)).map(Obligation::of).dedup().collect()
 }
 
 /// Builds a weakly fair cycle in a fair component. It searches breadth first for the nearest edge
@@ -111,20 +156,17 @@ struct InnerEdge {
 pub fn fair_cycle(
     graph: &Graph,
     start: StateId,
-    is_member: &dyn Fn(StateId) -> bool,
+    is_inner: &dyn Fn(&InnerEdge) -> bool,
     budget: &Budget,
 ) -> Result<Vec<Transition>, Stop> {
     let (mut reader, mut look_ahead) = (graph.reader(), graph.reader());
-    let mut obligations: Vec<Obligation> =
-        reader.edges(start).1.iter().map(Obligation::of).collect();
-    obligations.retain(|obligation| graph.system().is_obliged(&obligation.step));
+    let mut obligations = obligations_in(&mut reader, start);
     let mut left_after = |obligations: &[Obligation], taken: &InnerEdge| -> Vec<Obligation> {
-        let enabled = look_ahead.edges(taken.to).1;
-        let is_left = |&obligation: &Obligation| {
-            obligation != Obligation::of(&taken.edge)
-                && enabled.iter().any(|edge| Obligation::of(edge) == obligation)
-        };
-        obligations.iter().copied().filter(is_left).collect()
+        let enabled = obligations_in(&mut look_ahead, taken.to);
+        let left = obligations
+            .iter()
+            .filter_map(|it| it.after(graph.tables(), &taken.edge, taken.mapping));
+        left.filter(|obligation| enabled.contains(obligation)).collect()
     };
     let (mut here, mut cycle) = (start, Vec::new());
     while here != start || cycle.is_empty() || !obligations.is_empty() {
@@ -135,7 +177,7 @@ pub fn fair_cycle(
                 left_after(&obligations, inner).len() < obligations.len()
             }
         };
-        for inner in shortest_path(&mut reader, here, is_member, is_goal, budget)? {
+        for inner in shortest_path(&mut reader, here, is_inner, is_goal, budget)? {
             let Edge { node, mv, .. } = inner.edge;
             cycle.push(graph.tables().transition(node, graph.cell(inner.from, node), &mv));
             obligations = left_after(&obligations, &inner);
@@ -149,7 +191,7 @@ pub fn fair_cycle(
 fn shortest_path(
     reader: &mut GraphReader,
     start: StateId,
-    is_member: &dyn Fn(StateId) -> bool,
+    is_inner: &dyn Fn(&InnerEdge) -> bool,
     mut is_goal: impl FnMut(&InnerEdge) -> bool,
     budget: &Budget,
 ) -> Result<Vec<InnerEdge>, Stop> {
@@ -158,9 +200,8 @@ fn shortest_path(
     loop {
         budget.check(reached_by.len() * 3 * size_of::<InnerEdge>())?;
         let from = queue.pop_front().expect("a fair component meets every obligation");
-        for &edge in reader.edges(from).1 {
-            let Some(to) = edge.target.filter(|&to| is_member(to)) else { continue };
-            let inner = InnerEdge { from, edge, to };
+        for inner in onward_edges(reader, from).filter(is_inner) {
+            let to = inner.to;
             if is_goal(&inner) {
                 let mut path: Vec<InnerEdge> = std::iter::successors(Some(inner), |later| {
                     reached_by.get(&later.from).copied()

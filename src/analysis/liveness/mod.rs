@@ -10,15 +10,19 @@ mod fairness;
 mod labels;
 mod polling;
 mod pruning;
+mod renamed;
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 pub use self::{acyclic::may_cycle, polling::some_waiter_polls, pruning::Cycles};
 use self::{
+    fairness::InnerEdge,
     labels::{CountsId, Labels},
     pruning::Pruning,
+    renamed::FairEdges,
 };
 use super::graph::{Graph, GraphReader, Label, Marks, StateId, Visitor, find_components};
 use crate::{
@@ -31,17 +35,20 @@ use crate::{
 };
 
 /// What can happen during one wait. After a `stop`, it is only what was seen until then.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct WaitAnalysis {
     /// Whether a node was seen to wait throughout a cycle, fair or not.
     pub has_cycle: bool,
-    /// Set if a node can starve. The error is the limit that kept a lasso from being built.
-    pub starvation: Option<Result<Lasso, Stop>>,
+    /// Whether a node can starve. A limit may have kept any lasso from being built.
+    pub starves: bool,
+    /// The nearest first. Under renaming, each may or may not be a real run.
+    pub lassos: Vec<Lasso>,
     pub overtakes: BTreeMap<Counting, Amount>,
     pub stop: Option<Stop>,
 }
 
 /// The nearest state on a weakly fair cycle throughout which a node waits, and that cycle.
+#[derive(Serialize, Deserialize)]
 pub struct Lasso {
     pub start: Witness,
     pub cycle: Vec<Transition>,
@@ -75,7 +82,7 @@ pub fn analyse_waits(
 }
 
 impl WaitAnalysis {
-    fn stopped(stop: Stop) -> Self {
+    pub fn stopped(stop: Stop) -> Self {
         Self { stop: Some(stop), ..Self::default() }
     }
 
@@ -86,19 +93,11 @@ impl WaitAnalysis {
             let worst = self.overtakes.entry(counting).or_insert(amount);
             *worst = amount.max(*worst);
         }
-        let is_nearer = |a: &Witness, b: &Witness| {
-            a.depth
-                .cmp(&b.depth)
-                .then_with(|| tables.compare(a.state.as_ref(), b.state.as_ref()))
-                .is_lt()
-        };
-        self.starvation = match (self.starvation, other.starvation) {
-            (Some(Ok(own)), Some(Ok(other))) => {
-                Some(Ok(if is_nearer(&other.start, &own.start) { other } else { own }))
-            }
-            (Some(Ok(own)), _) => Some(Ok(own)),
-            (own, other) => other.or(own),
-        };
+        self.starves |= other.starves;
+        self.lassos.extend(other.lassos);
+        self.lassos.sort_by(|Lasso { start: a, .. }, Lasso { start: b, .. }| {
+            a.depth.cmp(&b.depth).then_with(|| tables.compare(a.state.as_ref(), b.state.as_ref()))
+        });
         self
     }
 }
@@ -115,6 +114,8 @@ struct WaitPass<'a> {
     pruning: Pruning,
     is_counting_sweep: bool,
     labels: Labels,
+    /// Under renaming, these stand in for the labels of fair components.
+    fair_edges: FairEdges,
     has_cycle: bool,
     /// For each counting, whether a cycle has an entry that it counts.
     is_unbounded: Vec<bool>,
@@ -154,6 +155,7 @@ impl<'a> WaitPass<'a> {
             pruning: Pruning::new(graph, waiter, countings, cycles, budget)?,
             is_counting_sweep: true,
             labels: Labels::new(countings.len() * nodes),
+            fair_edges: FairEdges::default(),
             has_cycle: false,
             is_unbounded: vec![false; countings.len()],
         })
@@ -162,8 +164,8 @@ impl<'a> WaitPass<'a> {
     fn run(mut self, marks: &mut Marks<StateId>) -> WaitAnalysis {
         let (graph, budget) = (self.reader.graph, self.budget);
         let stop = find_components(&mut self, graph.len(), marks, budget).err();
-        let starvation = self.labels.any_fair().then(|| self.lasso(marks));
-        let lasso_stop = starvation.as_ref().and_then(|lasso| lasso.as_ref().err().cloned());
+        let mut lassos = Vec::new();
+        let lasso_stop = self.add_lassos(marks, &mut lassos).err();
         let overtakes = self
             .countings
             .iter()
@@ -171,18 +173,36 @@ impl<'a> WaitPass<'a> {
             .map(|(position, &counting)| (counting, self.worst(position)));
         WaitAnalysis {
             has_cycle: self.has_cycle,
-            starvation,
+            starves: self.labels.any_fair() || !self.fair_edges.all.is_empty(),
+            lassos,
             overtakes: overtakes.collect(),
             stop: stop.or(lasso_stop),
         }
     }
 
-    fn lasso(&self, marks: &Marks<StateId>) -> Result<Lasso, Stop> {
+    fn add_lassos(&self, marks: &Marks<StateId>, lassos: &mut Vec<Lasso>) -> Result<(), Stop> {
         let (graph, budget) = (self.reader.graph, &self.budget.overtime());
-        let is_fair = |state| marks.label(state).is_some_and(|label| self.labels.is_fair(label));
-        let (first, start) = graph.nearest(is_fair, budget)?;
-        let is_member = |state| marks.label(state) == marks.label(first);
-        Ok(Lasso { start, cycle: fairness::fair_cycle(graph, first, &is_member, budget)? })
+        if self.labels.any_fair() {
+            let is_fair =
+                |state| marks.label(state).is_some_and(|label| self.labels.is_fair(label));
+            let (first, start) = graph.nearest(is_fair, budget)?;
+            let is_inner = |edge: &InnerEdge| marks.label(edge.to) == marks.label(first);
+            lassos.push(Lasso {
+                start,
+                cycle: fairness::fair_cycle(graph, first, &is_inner, budget)?,
+            });
+        }
+        for edges in [&self.fair_edges.certain, &self.fair_edges.all] {
+            if !edges.is_empty() {
+                let (first, start) = graph.nearest(|state| edges.contains_key(&state), budget)?;
+                let is_inner = |edge: &InnerEdge| edges[&edge.from].contains(&edge.index);
+                lassos.push(Lasso {
+                    start,
+                    cycle: fairness::fair_cycle(graph, first, &is_inner, budget)?,
+                });
+            }
+        }
+        Ok(())
     }
 
     /// The worst case by the counting at this position.
@@ -285,6 +305,10 @@ impl Visitor for WaitPass<'_> {
                 |step| system.is_obliged(step),
                 self.budget,
             )?;
-        Ok(self.labels.label(summary.counts, is_fair))
+        let is_renamed = self.tables.renaming().is_some();
+        if is_fair && is_renamed {
+            self.fair_edges.add_component(&mut self.reader, members, self.budget)?;
+        }
+        Ok(self.labels.label(summary.counts, is_fair && !is_renamed))
     }
 }

@@ -79,13 +79,13 @@ fn fair_cells(tables: &Tables, node: Node, cyclic: &[LocalStep]) -> TiVec<CellId
     // that step stays enabled and is never taken.
     let is_stuck = |cell| {
         tables.flags(node, cell).has(Flags::OBLIGED)
-            && !moves_on_a_cycle.contains(&tables.local(node, cell))
+            && !moves_on_a_cycle.contains(&tables.local_orbit(node, tables.local(node, cell)))
     };
     // No guard can refuse the message, and no cycle delivers it. So its delivery stays enabled and
     // is never taken.
     let is_neglected = |message| {
         tables.messages().envelope(message).always_accepted
-            && !delivered_on_a_cycle.contains(&message)
+            && !delivered_on_a_cycle.contains(&tables.message_orbit(message))
     };
     let neglects_a_message = |cell| {
         tables

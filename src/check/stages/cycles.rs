@@ -28,24 +28,20 @@ pub fn examine(context: &Context, explored: &ExploredStates, known: &Findings) -
         }
         let own = analysis::may_cycle(explored.tables(), resources.budget);
         let may_cycle = resources.communicator.try_all_gather(Exchange::MayCycle, own)?[0];
-        if may_cycle && explored.is_distributed() {
-            found
-                .undecided
-                .insert(Property::StarvationFreedom, needs_one_memory("this is a cluster"));
-            return Ok(());
-        }
-        if may_cycle || wants_counts && !explored.is_distributed() {
+        if may_cycle && starvation || wants_counts && !explored.is_distributed() {
             let cycles = match (starvation, explored.is_reduced()) {
                 (false, _) => Cycles::None,
                 (true, false) => Cycles::Fair,
                 (true, true) => Cycles::Any,
             };
-            let waits = analysis::analyse_waits(
-                &Graph::new(explored, resources.budget)?,
-                &countings,
-                cycles,
-                resources.budget,
-            );
+            let own = match Graph::gather(explored, resources.budget) {
+                Ok(Some(graph)) => {
+                    analysis::analyse_waits(&graph, &countings, cycles, resources.budget)
+                }
+                Ok(None) => WaitAnalysis::default(),
+                Err(stop) => WaitAnalysis::stopped(stop),
+            };
+            let waits = resources.communicator.broadcast(Exchange::Waits, &own)?.unwrap_or(own);
             needs_unreduced = cycles == Cycles::Any && waits.has_cycle;
             add_analysis(found, context, explored, waits)?;
         }
@@ -57,14 +53,12 @@ pub fn examine(context: &Context, explored: &ExploredStates, known: &Findings) -
     // The monitors can still count overtakes, so too little memory does not end the check.
     if let Some(stop) = found.stop.take_if(|stop| matches!(stop, Stop::Memory(_) | Stop::Other(_)))
     {
-        found.undecided.insert(Property::StarvationFreedom, needs_one_memory(stop));
+        let reason =
+            format!("the search for fair cycles needs all states in one memory, and {stop}");
+        found.undecided.insert(Property::StarvationFreedom, reason);
         needs_unreduced = false;
     }
     CycleStage { found, needs_unreduced }
-}
-
-fn needs_one_memory(obstacle: impl std::fmt::Display) -> String {
-    format!("the search for fair cycles needs all states in one memory, and {obstacle}")
 }
 
 fn add_analysis(
@@ -73,23 +67,33 @@ fn add_analysis(
     explored: &ExploredStates,
     waits: WaitAnalysis,
 ) -> Result<(), Stop> {
-    if let Some(lasso) = waits.starvation {
-        let path = lasso.and_then(|Lasso { start, cycle }| {
-            let stem = explored.path_to(&start)?;
-            Ok(Path {
-                cycle: Some(stem.len()),
-                transitions: [stem, cycle].concat(),
-                locked_out: None,
-            })
+    let starvation = Property::StarvationFreedom;
+    let nearest = waits.lassos.first().map(|lasso| lasso.start.depth);
+    for Lasso { start, cycle } in waits.lassos {
+        let path = explored.path_to(&start).map(|stem| Path {
+            cycle: Some(stem.len()),
+            transitions: [stem, cycle].concat(),
+            locked_out: None,
         });
-        found.add_violation(context, Property::StarvationFreedom, path, waits.stop.is_none());
+        found.add_seen(
+            context,
+            starvation,
+            path,
+            waits.stop.is_none() && Some(start.depth) == nearest,
+        );
+        if found.violations.contains_key(&starvation) {
+            break;
+        }
     }
-    // Even the count of an unfinished pass is that of a real run. A later stage finds the run.
+    if let Some(stop) = waits.stop.clone().filter(|_| waits.starves && nearest.is_none()) {
+        found.add_seen(context, starvation, Err(stop), false);
+    }
+    // Even the count of an unfinished pass is that of some run. A later stage finds the run.
     if waits.overtakes.get(&Counting::FromQuiet)
         > Some(&Amount::Exactly(context.setup.scope.max_wait))
     {
         let not_yet = Stop::Other("the check stopped before it was found".to_owned());
-        found.add_violation(context, Property::BoundedWait, Err(not_yet), false);
+        found.add_seen(context, Property::BoundedWait, Err(not_yet), false);
     }
     match waits.stop {
         Some(stop) => Err(stop),

@@ -4,92 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Context;
 use crate::{
-    analysis::{Activity, Growth, what_grows},
     limits::Stop,
     property::{Amount, Counting, Property},
-    search::{Counts, Observations, SearchOutcome, Termination},
+    search::SearchOutcome,
     system::Transition,
-    tables::Tables,
     trace::{self, Path, Recording},
 };
-
-/// All that a result is concluded from.
-#[derive(Default)]
-pub struct Evidence {
-    pub coverage: Coverage,
-    pub findings: Findings,
-    pub bytes_sent: Option<u64>,
-    /// Why `--rounds forever` would not help, if it is wanted and would not.
-    pub obstacle_to_endless_rounds: Option<String>,
-    /// What to try next.
-    pub advice: Option<String>,
-}
-
-impl Evidence {
-    pub fn new(coverage: Coverage, findings: Findings) -> Self {
-        Self { coverage, findings, ..Self::default() }
-    }
-
-    /// The evidence of a check that met a limit before it began to search.
-    pub fn stopped(stop: Stop) -> Self {
-        Self::new(Coverage::default(), Findings { stop: Some(stop), ..Findings::default() })
-    }
-
-    /// Whether waiters are overtaken more often than the bound, but never from a quiet state.
-    pub fn is_overtaken_only_when_busy(&self, max_wait: u32) -> bool {
-        let overtakes = |counting| self.findings.overtakes.get(&counting).copied();
-        overtakes(Counting::FromQuiet) == Some(Amount::Exactly(0))
-            && overtakes(Counting::All) > Some(Amount::Exactly(max_wait))
-    }
-
-    /// Whether a node can withdraw and no waiter polls. A `bound` could hide the polling.
-    pub fn is_try_lock(&self) -> bool {
-        self.findings.some_waiter_polls == Some(false)
-            && !self.coverage.observations.cut_while_waiting
-    }
-}
-
-/// What the main search went through.
-#[derive(Default)]
-pub struct Coverage {
-    /// Whether it expanded every state, and any reduction was verified.
-    pub complete: bool,
-    pub counts: Counts,
-    pub reduced_kinds: BTreeSet<String>,
-    pub observations: Observations,
-    pub activity: Activity,
-    /// What may have kept it from ending, and the size that this had reached.
-    pub growth: Option<(Growth, u64)>,
-}
-
-impl Coverage {
-    pub(super) fn new(
-        context: &Context,
-        outcome: &SearchOutcome,
-        tables: &Tables,
-        was_stopped: bool,
-    ) -> Self {
-        // A few levels show no trend, however many values their choices have.
-        let may_grow = was_stopped && outcome.counts.depth.is_none_or(|depth| depth > 3);
-        Self {
-            complete: outcome.termination == Some(Termination::Exhausted),
-            counts: outcome.counts,
-            reduced_kinds: outcome.reduced_kinds.clone(),
-            observations: outcome.observations.clone(),
-            activity: Activity::of(tables, &outcome.observations.unhindered),
-            growth: if may_grow { what_grows(&context.system, tables) } else { None },
-        }
-    }
-
-    /// A check that is not complete reports the counts of the search that went furthest.
-    pub(super) fn count_the_larger(&mut self, other: Option<SearchOutcome>) {
-        if let Some(other) =
-            other.filter(|other| !self.complete && other.counts.states > self.counts.states)
-        {
-            (self.counts, self.reduced_kinds) = (other.counts, other.reduced_kinds);
-        }
-    }
-}
 
 /// What some stages have found out.
 #[derive(Default)]
@@ -99,8 +19,11 @@ pub struct Findings {
     pub settled: BTreeSet<Property>,
     /// Those whose analysis could not decide them, with the reason.
     pub undecided: BTreeMap<Property, String>,
-    /// The exact worst cases.
+    /// Those that hang on something that only the renamed system is known to have, with what that is.
+    pub doubts: BTreeMap<Property, &'static str>,
+    /// The exact worst cases, but for the doubtful ones, which are only bounds.
     pub overtakes: BTreeMap<Counting, Amount>,
+    pub doubtful_overtakes: BTreeSet<Counting>,
     /// Looked into only if a node can withdraw.
     pub some_waiter_polls: Option<bool>,
     /// Whether only the rounds keep availability from being decided.
@@ -149,11 +72,59 @@ impl Findings {
         }
         self.settled.extend(later.settled);
         self.undecided.extend(later.undecided);
+        self.doubts.extend(later.doubts);
         self.overtakes.extend(later.overtakes);
+        self.doubtful_overtakes.extend(later.doubtful_overtakes);
         self.some_waiter_polls = later.some_waiter_polls.or(self.some_waiter_polls);
         self.wants_endless_rounds |= later.wants_endless_rounds;
         self.stored += later.stored;
         self.stop = self.stop.take().or(later.stop);
+    }
+
+    /// Adds what stays true of another attempt.
+    pub(super) fn add_violations(&mut self, other: Self) {
+        self.add(Self { violations: other.violations, stored: other.stored, ..Self::default() });
+    }
+
+    pub(super) fn doubt(&mut self, property: Property, what: &'static str) {
+        self.doubts.entry(property).or_insert(what);
+    }
+
+    /// A violation that a search has seen, unless it was under renaming and no real run is found for
+    /// it. The witness of a `reachable` claim is confirmed too, and is not given back.
+    pub(super) fn real_path(
+        &mut self,
+        context: &Context,
+        property: Property,
+        path: Result<Path, Stop>,
+    ) -> Option<Result<Path, Stop>> {
+        let Some(renaming) = context.numbers.renaming() else { return Some(path) };
+        let budget = &context.resources.budget.overtime();
+        let check = context.setup.property_check(&context.system, property, budget);
+        let real = path.and_then(|path| trace::lift(check, renaming, &path)).ok().flatten();
+        let is_witness = matches!(property, Property::Reachable(_));
+        if real.is_none() {
+            self.doubt(
+                property,
+                if is_witness { "a state in which it is true" } else { "a counterexample" },
+            );
+        }
+        real.filter(|_| !is_witness).map(Ok)
+    }
+
+    /// Adds a violation that a search has seen, if it is real.
+    pub(super) fn add_seen(
+        &mut self,
+        context: &Context,
+        property: Property,
+        path: Result<Path, Stop>,
+        shortest: bool,
+    ) {
+        let cycle = path.as_ref().ok().and_then(|path| path.cycle);
+        if let Some(real) = self.real_path(context, property, path) {
+            let has_same_stem = real.as_ref().is_ok_and(|real| real.cycle == cycle);
+            self.add_violation(context, property, real, shortest && has_same_stem);
+        }
     }
 
     pub(super) fn has_path(&self, property: Property) -> bool {
@@ -186,7 +157,7 @@ impl Findings {
         self.stored += outcome.stored;
         for (&property, found) in &outcome.paths {
             if context.setup.checks(property) {
-                self.add_violation(
+                self.add_seen(
                     context,
                     property,
                     found.transitions.clone().map(Path::from),

@@ -9,6 +9,7 @@ use crate::{
     search::{self, Bfs, Dfs, Exchange, ExploredStates, Search, SearchConfig, Walks},
     system::Transition,
     tables::Reduction,
+    trace::Path,
 };
 
 /// A search that has taken this many steps without an end is worth a probe for deep violations.
@@ -44,6 +45,8 @@ fn state_properties(context: &Context) -> SearchConfig {
         properties: setup.selection.evaluated.clone(),
         stop_on,
         max_wait: setup.scope.max_wait,
+        numbers: context.numbers.clone(),
+        effort: context.effort,
         ..SearchConfig::default()
     }
 }
@@ -71,7 +74,7 @@ pub fn breadth_first<'a>(
 ) -> (MainSearch<'a>, Findings) {
     let mut probed = Paths::new();
     let stop = search_and_probe(context, &mut search, saving, &mut probed).err();
-    let save_failure = saving.save_at_end(&search, stop.as_ref()).err();
+    let save_failure = saving.save_at_end(context, &search, stop.as_ref()).err();
     let (outcome, config) = (search.outcome(), search.config().clone());
     let coverage = Coverage::new(context, &outcome, search.tables(), stop.is_some());
     // A search that is not complete frees its memory here, before the traces are recorded.
@@ -99,7 +102,7 @@ fn search_and_probe(
     let mut may_probe = context.setup.options.search == SearchMode::Auto;
     let probe_after = PROBE_AFTER / context.system.nodes().div_ceil(8) as u64;
     while !search.is_finished() {
-        saving.save_if_due(search)?;
+        saving.save_if_due(context, search)?;
         if may_probe
             && search.is_expanding()
             && search.progress().observations.transitions >= probe_after
@@ -135,9 +138,10 @@ pub fn depth_first(context: &Context) -> Evidence {
     let mut findings = Findings { stored: outcome.stored, stop, ..Findings::default() };
     let mut paths = Paths::new();
     for (property, found) in outcome.paths {
-        match found.transitions {
-            Ok(path) => paths.push((property, path)),
-            Err(stop) => findings.add_violation(context, property, Err(stop), false),
+        match findings.real_path(context, property, found.transitions.map(Path::from)) {
+            Some(Ok(path)) => paths.push((property, path.transitions)),
+            Some(Err(stop)) => findings.add_violation(context, property, Err(stop), false),
+            None => {}
         }
     }
     findings.add_shrunk(context, paths);

@@ -5,9 +5,12 @@
 //! 2. `cycles`: starvation, and overtaking with endless rounds
 //! 3. `withdrawal`: availability and polling, if a node can withdraw
 //! 4. `overtakes`: the counts and the trace that are still missing for `bounded-wait`
-//! 5. `shorten`: shorter counterexamples
+//! 5. `existence`: under renaming, real runs for what the result says exists
+//! 6. `shorten`: shorter counterexamples
 
 mod cycles;
+mod evidence;
+mod existence;
 mod findings;
 mod main_search;
 mod overtakes;
@@ -17,15 +20,20 @@ mod withdrawal;
 
 use std::sync::Arc;
 
-pub use self::findings::{Coverage, Evidence, Findings, Violation};
-use self::{cycles::CycleStage, main_search::MainSearch, saving::Saving};
+use self::{cycles::CycleStage, main_search::MainSearch};
+pub use self::{
+    evidence::{Coverage, Evidence},
+    findings::{Findings, Violation},
+    saving::Saving,
+};
 use super::{Error, Search as SearchMode, setup::Setup};
 use crate::{
+    checkpoint::Attempt,
     limits::Stop,
     property::Property,
     search::{Bfs, Exchange, Resources, Search, SearchConfig},
-    system::{Faults, System},
-    tables::Reduction,
+    system::System,
+    tables::{NumberPolicy, Reduction},
 };
 
 /// What every stage works from.
@@ -33,26 +41,44 @@ pub struct Context<'a> {
     pub setup: &'a Setup,
     pub system: Arc<System>,
     pub resources: Resources<'a>,
+    pub attempt: Attempt,
+    pub numbers: NumberPolicy,
+    /// What the main search may take.
+    pub effort: Option<u64>,
 }
 
 /// The error refuses the check. A limit is no error, and is part of the evidence.
-pub fn gather_evidence(context: &Context) -> Result<Evidence, Error> {
+pub fn gather_evidence(context: &Context, saving: &mut Saving) -> Result<Evidence, Error> {
     let mut evidence = match context.setup.options.search {
-        SearchMode::Auto | SearchMode::Bfs => breadth_first(context, Findings::default())?,
+        SearchMode::Auto | SearchMode::Bfs => breadth_first(context, saving, Findings::default())?,
         SearchMode::Random => main_search::random(context),
         SearchMode::Dfs => {
-            let evidence = main_search::depth_first(context);
+            let mut evidence = main_search::depth_first(context);
             // Depth-first search checks state properties only. Bounded wait, starvation,
             // availability and request order need a second, breadth-first search.
+            // So does a doubt: a long path of the renamed system is seldom a real run.
             if evidence.coverage.complete
                 && needs_more_than_states(context.setup, &evidence.coverage)
+                || evidence.findings.stop.is_none() && evidence.has_doubts(context.setup)
             {
-                breadth_first(context, evidence.findings)?
+                breadth_first(
+                    context,
+                    saving,
+                    Findings { doubts: Default::default(), ..evidence.findings },
+                )?
             } else {
+                if evidence.coverage.complete && context.is_renamed() {
+                    evidence.findings.add(existence::confirm(
+                        context,
+                        &evidence.coverage,
+                        &evidence.findings,
+                    ));
+                }
                 evidence
             }
         }
     };
+    evidence.renaming = context.numbers.renaming().cloned();
     // A lost process interrupts the others, so a broken cluster goes before any other reason to stop.
     match context.resources.communicator.bytes_sent() {
         Ok(bytes) => evidence.bytes_sent = bytes,
@@ -70,14 +96,18 @@ fn needs_more_than_states(setup: &Setup, coverage: &Coverage) -> bool {
         .any(|&property| !property.is_state_property() && is_at_stake(property))
 }
 
-fn breadth_first(context: &Context, mut findings: Findings) -> Result<Evidence, Error> {
+fn breadth_first(
+    context: &Context,
+    saving: &mut Saving,
+    mut findings: Findings,
+) -> Result<Evidence, Error> {
     let config = main_search::config(context);
-    let (mut saving, mut search) = match Saving::open(context, config)? {
-        Ok(opened) => opened,
+    let mut search = match saving.start(context, config)? {
+        Ok(search) => search,
         Err(stop) => return Ok(Evidence::stopped(stop)),
     };
     let MainSearch { mut coverage, explored, config, probed, save_failure } = loop {
-        let (main, found) = main_search::breadth_first(context, search, &mut saving);
+        let (main, found) = main_search::breadth_first(context, search, saving);
         findings.add(found);
         let Some(explored) = &main.explored else { break main };
         let CycleStage { found, needs_unreduced } = cycles::examine(context, explored, &findings);
@@ -101,10 +131,14 @@ fn breadth_first(context: &Context, mut findings: Findings) -> Result<Evidence, 
         context.end_stage(&mut findings, found);
     }
     if coverage.complete && findings.stop.is_none() {
-        let found = overtakes::settle(context, &config.reduction, &findings);
+        let found = overtakes::settle(context, &config.reduction, &coverage, &findings);
         context.end_stage(&mut findings, found);
-    } else if !coverage.complete && matches!(findings.stop, Some(Stop::States(_))) {
+    } else if !coverage.complete && matches!(findings.stop, Some(Stop::States(_) | Stop::Effort)) {
         findings.add(overtakes::look_within_state_limit(context, &config));
+    }
+    if coverage.complete && findings.stop.is_none() && context.is_renamed() {
+        let found = existence::confirm(context, &coverage, &findings);
+        context.end_stage(&mut findings, found);
     }
     if findings.stop.is_none() {
         let (found, widest) = shorten::shorten(context, &config.reduction, &coverage, &findings);
@@ -120,16 +154,22 @@ fn breadth_first(context: &Context, mut findings: Findings) -> Result<Evidence, 
 
 impl<'a> Context<'a> {
     fn start(&self, config: SearchConfig) -> Result<Search<'a, Bfs>, Stop> {
-        Search::new(self.system.clone(), config, self.resources)
+        // Only the main search watches for growth. The others come after it, or have a bounded effort.
+        let numbers = if self.is_renamed() { self.numbers.clone() } else { NumberPolicy::Real };
+        Search::new(self.system.clone(), SearchConfig { numbers, ..config }, self.resources)
     }
 
-    /// The partial-order reduction that a search may assume. A fault commutes with nothing.
-    pub fn reduction(&self) -> Reduction {
-        if self.setup.options.no_reduce || self.system.faults != Faults::NONE {
-            Reduction::Off
-        } else {
-            Reduction::On { refuted: Default::default() }
-        }
+    fn is_renamed(&self) -> bool {
+        self.numbers.renaming().is_some()
+    }
+
+    fn with_real_numbers(&self) -> Self {
+        Self { system: self.system.clone(), numbers: NumberPolicy::Real, ..*self }
+    }
+
+    /// The partial-order reduction that a search may assume. Its proof is about real numbers.
+    fn reduction(&self) -> Reduction {
+        if self.is_renamed() { Reduction::Off } else { self.setup.reduction() }
     }
 
     /// Adds a stage's findings. If one process of a cluster must stop, all do.

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::{Context, Findings, shorten::search_for};
+use super::{Context, Coverage, Findings, existence, shorten::search_for};
 use crate::{
     check::setup::Setup,
     limits::Stop,
     property::{Amount, Counting, MonitorConfig, Property},
     protocol::Rounds,
     search::{SearchConfig, SearchOutcome},
+    system::Transition,
     tables::Reduction,
-    trace,
+    trace::{self, PropertyCheck, Pump},
 };
 
 /// A run with more overtakes than this nearly always repeats a state between two of them.
@@ -41,7 +42,12 @@ pub fn counted_by(monitors: &MonitorConfig, outcome: &SearchOutcome) -> BTreeMap
 }
 
 /// After a complete main search.
-pub fn settle(context: &Context, reduction: &Reduction, known: &Findings) -> Findings {
+pub fn settle(
+    context: &Context,
+    reduction: &Reduction,
+    coverage: &Coverage,
+    known: &Findings,
+) -> Findings {
     let setup = context.setup;
     Findings::collect(|found| {
         if !setup.checks(Property::BoundedWait) {
@@ -51,10 +57,10 @@ pub fn settle(context: &Context, reduction: &Reduction, known: &Findings) -> Fin
         let bound = Amount::Exactly(setup.scope.max_wait);
         let from_quiet = count(found, context, Counting::FromQuiet, reduction)?;
         if from_quiet > bound && !known.has_path(Property::BoundedWait) {
-            let searched = pump_overtaking(found, context, from_quiet)
-                .and_then(|()| find_overtaking(found, context));
+            let searched = pump_overtaking(found, context, coverage, from_quiet)
+                .and_then(|()| find_overtaking(found, context, None));
             if let Err(stop) = &searched {
-                found.add_violation(context, Property::BoundedWait, Err(stop.clone()), false);
+                found.add_seen(context, Property::BoundedWait, Err(stop.clone()), false);
             }
             searched?;
         }
@@ -70,12 +76,14 @@ pub fn settle(context: &Context, reduction: &Reduction, known: &Findings) -> Fin
     })
 }
 
-/// After a main search without monitors has met the limit on states, looks for overtaking among as
+/// After a main search without monitors has met a limit on states, looks for overtaking among as
 /// many states.
 pub fn look_within_state_limit(context: &Context, main: &SearchConfig) -> Findings {
     let is_unmonitored =
         context.setup.checks(Property::BoundedWait) && main.monitors.countings.is_empty();
-    Findings::collect(|found| if is_unmonitored { find_overtaking(found, context) } else { Ok(()) })
+    Findings::collect(|found| {
+        if is_unmonitored { find_overtaking(found, context, main.effort) } else { Ok(()) }
+    })
 }
 
 /// The worst case. Unless it is known, it searches with ever higher caps.
@@ -116,28 +124,103 @@ fn count(
 
 /// A shortest way past a high bound takes long to find. If overtaking has no end, a way past a low
 /// bound has a loop that gives some way past any. That serves if a limit comes first.
-fn pump_overtaking(found: &mut Findings, context: &Context, worst: Amount) -> Result<(), Stop> {
+fn pump_overtaking(
+    found: &mut Findings,
+    context: &Context,
+    coverage: &Coverage,
+    worst: Amount,
+) -> Result<(), Stop> {
     let (setup, property) = (context.setup, Property::BoundedWait);
     if worst != Amount::Unbounded || setup.scope.max_wait < 4 * LOW_BOUND {
         return Ok(());
     }
-    let mut config = SearchConfig { max_wait: LOW_BOUND, ..search_for(setup, property) };
-    config.monitors.cap = LOW_BOUND + 1;
-    let mut search = context.start(config)?;
-    search.run()?;
-    let mut outcome = search.outcome();
-    found.stored += outcome.stored;
-    let run = outcome.paths.remove(&property).expect("overtaking has no end").transitions?;
     let check = setup.property_check(&context.system, property, context.resources.budget);
-    if let Some(pumped) = trace::pump(check, &run) {
+    let pump = find_pump(found, context, coverage, Counting::FromQuiet)?;
+    if let Some(pumped) = pump.and_then(|pump| pump.run(check)) {
         found.add_violation(context, property, Ok(pumped.into()), false);
     }
     Ok(())
 }
 
-fn find_overtaking(found: &mut Findings, context: &Context) -> Result<(), Stop> {
+/// Whether real runs reach a worst case that the renamed system has.
+pub fn is_real(
+    found: &mut Findings,
+    context: &Context,
+    coverage: &Coverage,
+    counting: Counting,
+    worst: Amount,
+) -> Result<bool, Stop> {
+    Ok(match worst {
+        Amount::Exactly(0) => true,
+        Amount::Exactly(most) => run_past(found, context, None, counting, most - 1)?.is_some(),
+        Amount::Unbounded => find_pump(found, context, coverage, counting)?.is_some(),
+    })
+}
+
+fn find_pump(
+    found: &mut Findings,
+    context: &Context,
+    coverage: &Coverage,
+    counting: Counting,
+) -> Result<Option<Pump>, Stop> {
+    let mut attempt = |context: &Context, effort, bound| {
+        let run = run_past(found, context, effort, counting, bound)?;
+        Ok(run.and_then(|run| Pump::find(check_of(context, counting, bound), &run)))
+    };
+    match (attempt(context, None, LOW_BOUND)?, context.numbers.renaming()) {
+        // The renamed system never pays for a lag, so its shortest run lacks the loop that does.
+        (None, Some(renaming)) => {
+            let (effort, bound) = (existence::effort(coverage), LOW_BOUND + renaming.widest_gap());
+            attempt(&context.with_real_numbers(), Some(effort), bound)
+        }
+        (pump, _) => Ok(pump),
+    }
+}
+
+fn check_of<'a>(context: &'a Context, counting: Counting, max_wait: u32) -> PropertyCheck<'a> {
+    let (system, budget) = (&context.system, context.resources.budget);
+    PropertyCheck {
+        counting,
+        max_wait,
+        ..context.setup.property_check(system, Property::BoundedWait, budget)
+    }
+}
+
+/// A shortest run with more overtakes than `bound`, if that is real and is found within the effort.
+fn run_past(
+    found: &mut Findings,
+    context: &Context,
+    effort: Option<u64>,
+    counting: Counting,
+    bound: u32,
+) -> Result<Option<Vec<Transition>>, Stop> {
+    let mut search = context.start(SearchConfig {
+        stage: "looking for overtaking",
+        stop_on: vec![Property::BoundedWait],
+        monitors: MonitorConfig { countings: vec![counting], cap: bound + 1, request_order: false },
+        counting,
+        max_wait: bound,
+        effort,
+        ..SearchConfig::default()
+    })?;
+    let (searched, mut outcome) = (search.run(), search.outcome());
+    found.stored += outcome.stored;
+    searched.or_else(|stop| if stop == Stop::Effort { Ok(()) } else { Err(stop) })?;
+    let Some(path) = outcome.paths.remove(&Property::BoundedWait) else { return Ok(None) };
+    let Some(renaming) = context.numbers.renaming() else { return path.transitions.map(Some) };
+    let real =
+        trace::lift(check_of(context, counting, bound), renaming, &path.transitions?.into())?;
+    Ok(real.map(|path| path.transitions))
+}
+
+fn find_overtaking(
+    found: &mut Findings,
+    context: &Context,
+    effort: Option<u64>,
+) -> Result<(), Stop> {
     let config = SearchConfig {
         stage: "looking for overtaking",
+        effort,
         ..search_for(context.setup, Property::BoundedWait)
     };
     let mut search = context.start(config)?;

@@ -1,4 +1,7 @@
 //! When the main search is saved, and where it starts from.
+//!
+//! A check may take several attempts, and each saves over the one before. A resumed check makes the
+//! earlier attempts again, which gives it their findings, and saves nothing until it has caught up.
 
 use std::{
     path::Path,
@@ -7,40 +10,44 @@ use std::{
 
 use super::Context;
 use crate::{
-    check::{Error, resume},
-    checkpoint::{CheckpointFolder, LoadError},
+    check::{Error, Options, resume},
+    checkpoint::{self, Attempt, CheckpointFolder, LoadError},
     limits::Stop,
-    search::{Bfs, Exchange, Search, SearchConfig},
+    search::{Bfs, Communicator, Exchange, Search, SearchConfig},
 };
 
 const INTERVAL: Duration = Duration::from_secs(600);
 
 pub struct Saving<'a> {
-    context: &'a Context<'a>,
-    /// None if the check keeps no checkpoints.
-    folder: Option<CheckpointFolder<'a>>,
+    /// The folder to resume from, and the one to save to if that is another.
+    source: Option<CheckpointFolder<'a>>,
+    target: Option<CheckpointFolder<'a>>,
+    /// The checkpoint that has yet to be taken up.
+    saved: Option<(&'a Path, Attempt)>,
     /// Without one a save is due at once, so that a run can be resumed however early it is killed.
     last_save: Option<Instant>,
 }
 
+/// The inner error is a limit that was met meanwhile.
+type Opened<T> = Result<Result<T, Stop>, Error>;
+
+fn opened<T>(result: Result<T, (&Path, LoadError)>) -> Opened<T> {
+    match result {
+        Ok(value) => Ok(Ok(value)),
+        Err((_, LoadError::Stopped(stop))) => Ok(Err(stop)),
+        Err((folder, refusal)) => Err(resume::refusal(folder, refusal)),
+    }
+}
+
 impl<'a> Saving<'a> {
-    /// Also gives the main search, resumed or new. The inner error is a limit that was met meanwhile.
-    pub fn open(
-        context: &'a Context<'a>,
-        config: SearchConfig,
-    ) -> Result<Result<(Self, Search<'a, Bfs>), Stop>, Error> {
-        match Self::try_open(context, config) {
-            Ok(opened) => Ok(Ok(opened)),
-            Err((_, LoadError::Stopped(stop))) => Ok(Err(stop)),
-            Err((folder, refusal)) => Err(resume::refusal(folder, refusal)),
-        }
+    pub fn open(options: &'a Options, communicator: &'a Communicator) -> Opened<Self> {
+        opened(Self::try_open(options, communicator))
     }
 
     fn try_open(
-        context: &'a Context<'a>,
-        config: SearchConfig,
-    ) -> Result<(Self, Search<'a, Bfs>), (&'a Path, LoadError)> {
-        let (options, communicator) = (&context.setup.options, context.resources.communicator);
+        options: &'a Options,
+        communicator: &'a Communicator,
+    ) -> Result<Self, (&'a Path, LoadError)> {
         let open = |path: &'a Path| {
             CheckpointFolder::open(path, communicator).map_err(|error| (path, error))
         };
@@ -56,56 +63,73 @@ impl<'a> Saving<'a> {
         if let Some((path, folder)) = saves_to.zip(target.as_ref().or(source.as_ref())) {
             folder.check_writable(is_one_folder).map_err(|error| (path, error))?;
         }
-        let search = match resumed_from.zip(source.as_ref()) {
-            Some((path, folder)) => {
-                let accept = |saved: &_| resume::check_matches(context.setup, saved);
-                folder
-                    .load(context.system.clone(), config, context.resources, accept)
-                    .map_err(|error| (path, error))?
-            }
-            None => context.start(config).map_err(|stop| (Path::new(""), stop.into()))?,
-        };
-        Ok((
-            Self {
-                context,
-                folder: target.or(source),
-                last_save: is_one_folder.then(Instant::now),
-            },
-            search,
-        ))
+        let saved =
+            |path| Ok((path, checkpoint::describe(path).map_err(|error| (path, error))?.attempt));
+        let saved = resumed_from.map(saved).transpose()?;
+        Ok(Self { source, target, saved, last_save: is_one_folder.then(Instant::now) })
     }
 
-    pub fn save_if_due(&mut self, search: &Search<Bfs>) -> Result<(), Stop> {
-        if self.folder.is_none() {
+    pub fn saved_attempt(&self) -> Option<Attempt> {
+        self.saved.map(|(_, attempt)| attempt)
+    }
+
+    /// An attempt's main search, resumed or new.
+    pub fn start<'c>(
+        &mut self,
+        context: &Context<'c>,
+        config: SearchConfig,
+    ) -> Opened<Search<'c, Bfs>> {
+        let saved = self.saved.take_if(|(_, attempt)| *attempt == context.attempt);
+        let Some(((path, _), folder)) = saved.zip(self.source.as_ref()) else {
+            return Ok(Search::new(context.system.clone(), config, context.resources));
+        };
+        let accept = |saved: &_| resume::check_matches(context.setup, saved);
+        let loaded = folder.load(context.system.clone(), config, context.resources, accept);
+        opened(loaded.map_err(|error| (path, error)))
+    }
+
+    fn folder(&self) -> Option<&CheckpointFolder<'a>> {
+        self.target.as_ref().or(self.source.as_ref()).filter(|_| self.saved.is_none())
+    }
+
+    pub fn save_if_due(&mut self, context: &Context, search: &Search<Bfs>) -> Result<(), Stop> {
+        if self.folder().is_none() {
             return Ok(());
         }
-        let interval = self.context.setup.options.checkpoint_every.unwrap_or(INTERVAL);
+        let interval = context.setup.options.checkpoint_every.unwrap_or(INTERVAL);
         let is_due = self.last_save.is_none_or(|last| last.elapsed() >= interval);
         // The clock of process 0 decides for all.
-        if self.context.resources.communicator.all_gather(Exchange::SaveDue, is_due)?[0] {
-            self.save(search)?;
+        if context.resources.communicator.all_gather(Exchange::SaveDue, is_due)?[0] {
+            self.save(context, search)?;
             self.last_save = Some(Instant::now());
         }
         Ok(())
     }
 
     /// Saves a search that has ended or was stopped, unless what stopped it rules that out.
-    pub fn save_at_end(&self, search: &Search<Bfs>, stop: Option<&Stop>) -> Result<(), Stop> {
-        if matches!(stop, Some(Stop::Cluster(_) | Stop::Checkpoint(_))) {
-            Ok(())
-        } else {
-            self.save(search)
+    pub fn save_at_end(
+        &self,
+        context: &Context,
+        search: &Search<Bfs>,
+        stop: Option<&Stop>,
+    ) -> Result<(), Stop> {
+        match stop {
+            // After the last three, the tables may hold cells that cannot be restored.
+            Some(
+                Stop::Cluster(_)
+                | Stop::Checkpoint(_)
+                | Stop::Outgrown
+                | Stop::TooManyNumbers
+                | Stop::Promise(_),
+            ) => Ok(()),
+            _ => self.save(context, search),
         }
     }
 
-    fn save(&self, search: &Search<Bfs>) -> Result<(), Stop> {
-        let Some(folder) = &self.folder else { return Ok(()) };
+    fn save(&self, context: &Context, search: &Search<Bfs>) -> Result<(), Stop> {
+        let Some(folder) = self.folder() else { return Ok(()) };
         let progress = search.progress();
-        self.context.resources.budget.report(
-            "saving the checkpoint",
-            progress.states,
-            progress.depth,
-        );
-        folder.save(&self.context.setup.description(), search)
+        context.resources.budget.report("saving the checkpoint", progress.states, progress.depth);
+        folder.save(&context.setup.description(context.attempt), search)
     }
 }

@@ -81,21 +81,24 @@ pub fn shorten(
                 .map_or(0, |it: &SearchOutcome| it.counts.states);
             let effort =
                 (EFFORT * SMALL.pow(3) / nodes.pow(3)).max(2 * states.max(coverage.counts.states));
-            let mut proof = Proof {
-                context,
-                property,
-                max_stored: found.stored + effort,
-                found,
-                widest: &mut widest,
+            let mut prove = |context: &Context| {
+                let max_stored = found.stored + effort;
+                let mut proof = Proof { context, property, max_stored, found, widest: &mut widest };
+                // A crash takes messages with it, so those in flight then set no lower bound.
+                if property == Property::DeadlockFreedom
+                    && context.system.faults.count(Fault::Crash) == 0
+                {
+                    proof.deepen_horizon(reduction.clone(), path)
+                } else {
+                    proof
+                        .search(search_for(context.setup, property))
+                        .map(|outcome| outcome.is_some())
+                }
             };
-            // A crash takes messages with it, so those in flight then set no lower bound.
-            let proven = if property == Property::DeadlockFreedom
-                && context.system.faults.count(Fault::Crash) == 0
-            {
-                proof.deepen_horizon(reduction.clone(), path)
-            } else {
-                proof.search(search_for(context.setup, property)).map(|outcome| outcome.is_some())
-            };
+            let mut proven = prove(context);
+            if proven == Ok(false) && context.is_renamed() {
+                proven = prove(&context.with_real_numbers());
+            }
             match proven {
                 Ok(true) => {}
                 Ok(false) | Err(Stop::States(_)) => {
@@ -155,8 +158,9 @@ impl Proof<'_> {
         }
     }
 
-    /// Runs a search and keeps what it finds. If it ends within the budget, it gives the states that
-    /// it found and what is left of its reduction.
+    /// Runs a search and keeps what it finds. If it ends within the budget, and not at a violation
+    /// that only the renamed system has, it gives the states that it found and what is left of its
+    /// reduction.
     fn search(&mut self, config: SearchConfig) -> Result<Option<(u64, Reduction)>, Stop> {
         let mut search = self.context.start(config)?;
         let mut advanced = Ok(());
@@ -172,7 +176,11 @@ impl Proof<'_> {
         drop(search);
         outcome.paths.retain(|property, _| *property == self.property);
         self.found.add_search(self.context, &outcome);
-        let ended = outcome.termination.map(|_| (outcome.counts.states, outcome.reduction.clone()));
+        let is_spurious = self.found.doubts.remove(&self.property).is_some();
+        let ended = outcome
+            .termination
+            .filter(|_| !is_spurious)
+            .map(|_| (outcome.counts.states, outcome.reduction.clone()));
         if self.widest.as_ref().is_none_or(|widest| outcome.counts.states > widest.counts.states) {
             *self.widest = Some(outcome);
         }

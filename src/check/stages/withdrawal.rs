@@ -5,7 +5,7 @@ use crate::{
     analysis::{self, Availability, Graph},
     limits::Stop,
     property::{Amount, Counting, Property},
-    search::{Communicator, ExploredStates, Resources, Search, SearchConfig},
+    search::{Communicator, ExploredStates, Resources, SearchConfig},
     trace::Path,
 };
 
@@ -38,7 +38,13 @@ pub fn examine(
         let alone = Resources { communicator: &Communicator::default(), ..context.resources };
         let config =
             SearchConfig { stage: "searching without the reduction", ..SearchConfig::default() };
-        let mut search = Search::new(context.system.clone(), config, alone)?;
+        let mut search = Context {
+            resources: alone,
+            system: context.system.clone(),
+            numbers: context.numbers.clone(),
+            ..*context
+        }
+        .start(config)?;
         let searched = search.run();
         found.stored += search.progress().stored;
         searched?;
@@ -94,11 +100,14 @@ fn analyse(
                 );
                 found.wants_endless_rounds = true;
             }
+            Availability::HiddenByRenaming => {
+                found.doubt(Property::Availability, "a way in for every node")
+            }
             Availability::Violated(nearest) => {
                 let path = nearest.and_then(|(node, witness)| {
                     Ok(Path { locked_out: Some(node), ..explored.path_to(&witness)?.into() })
                 });
-                found.add_violation(context, Property::Availability, path, true);
+                found.add_seen(context, Property::Availability, path, true);
             }
         }
         found.settled.insert(Property::Availability);

@@ -48,7 +48,7 @@ impl Body<'_> {
             Written::Member(node, name) => self.member(node, name, span),
             Written::Tuple(parts) => self.tuple(parts),
             Written::Set(elements) => self.display(elements, ExprKind::Set, Type::set),
-            Written::List(elements) => self.display(elements, ExprKind::Sequence, Type::list),
+            Written::List(elements) => self.display(elements, ExprKind::List, Type::list),
             Written::Comprehension(shape, element, clauses) => {
                 self.comprehension(*shape, element, clauses, span)
             }
@@ -146,7 +146,7 @@ impl Body<'_> {
             exprs.push(expr);
             types.push(ty);
         }
-        Ok((ExprKind::Sequence(exprs), Type::Tuple(types.into())))
+        Ok((ExprKind::Tuple(exprs), Type::Tuple(types.into())))
     }
 
     fn display(

@@ -90,7 +90,7 @@ pub fn whole_model(file: &File, program: &Program, mentioned: &Uses, text: &str)
 fn is_literal(expr: &Expr) -> bool {
     match &expr.kind {
         ExprKind::Scalar(_) | ExprKind::None => true,
-        ExprKind::Set(parts) | ExprKind::Sequence(parts) => parts.is_empty(),
+        ExprKind::Set(parts) | ExprKind::List(parts) => parts.is_empty(),
         _ => false,
     }
 }

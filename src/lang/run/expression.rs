@@ -30,7 +30,7 @@ impl<'a> Machine<'a> {
             ExprKind::VarOf(node, var) => self.var_of(node, *var),
             ExprKind::BuiltinOf(node, builtin) => self.builtin_of(node, *builtin),
             ExprKind::InFlight(kind) => self.in_flight(*kind, span),
-            ExprKind::Sequence(parts) => self.sequence(parts, span),
+            ExprKind::Tuple(parts) | ExprKind::List(parts) => self.sequence(parts, span),
             ExprKind::Set(elements) => self.set(elements, span),
             ExprKind::Collect(collection, generator) => self.collect(*collection, generator, span),
             ExprKind::Reduce(reduction, generator) => self.reduce(*reduction, generator, span),

@@ -1,6 +1,6 @@
 //! A model as the engine sees it.
 
-use std::{borrow::Cow, mem};
+use std::{borrow::Cow, collections::BTreeMap, mem, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +12,11 @@ use crate::{
     lang::{
         Model,
         ir::{Field, Handler, Trigger, Use},
+        scales::Timestamps,
     },
-    protocol::{Context, Delivery, Event, Fields, Outline, Phase, Protocol, Turn, View},
+    protocol::{
+        Context, Delivery, Event, Fields, Node, Outline, Phase, Protocol, Rename, Turn, View,
+    },
 };
 
 /// A model whose params have values. It must run on the topology for which it was made.
@@ -22,6 +25,7 @@ pub struct Instance {
     model: Model,
     params: Vec<Value>,
     outline: Outline,
+    timestamps: Arc<Timestamps>,
 }
 
 /// A message of one of a model's kinds.
@@ -32,8 +36,20 @@ pub struct Message {
 }
 
 impl Instance {
-    pub(super) fn new(model: Model, params: Vec<Value>, outline: Outline) -> Self {
-        Self { model, params, outline }
+    pub(super) fn new(
+        model: Model,
+        params: Vec<Value>,
+        mut outline: Outline,
+        nodes: usize,
+    ) -> Self {
+        let timestamps = Arc::new(Timestamps::of(&model, &params, nodes));
+        outline.scales.clone_from(&timestamps.scales);
+        Self { model, params, outline, timestamps }
+    }
+
+    /// By variable, the code that would let it grow without being renamed.
+    pub(crate) fn obstacles_to_renaming(&self) -> &BTreeMap<String, String> {
+        &self.timestamps.obstacles
     }
 
     fn machine<'a>(&'a self, at: Context<'a>, vars: impl Into<Cow<'a, [Value]>>) -> Machine<'a> {
@@ -136,6 +152,14 @@ impl Protocol for Instance {
 
     fn reads_message(&self, claim: usize, message: &Message) -> bool {
         self.reads(claim, Use::InFlight(message.kind))
+    }
+
+    fn rename_state(&self, node: Node, state: &mut Vec<Value>, rename: Rename) {
+        self.timestamps.rename_variables(node, state, rename);
+    }
+
+    fn rename_message(&self, from: Node, to: Node, message: &mut Message, rename: Rename) {
+        self.timestamps.rename_fields(message.kind, [from, to], &mut message.fields, rename);
     }
 
     fn show_state(&self, state: &Vec<Value>) -> Fields {

@@ -79,7 +79,7 @@ pub fn instantiate(
     }
     let params = machine.params.into_owned();
     outline.params = show(program.params.iter().map(|param| &param.field), &params);
-    Ok(Instance::new(model.clone(), params, outline))
+    Ok(Instance::new(model.clone(), params, outline, topology.nodes()))
 }
 
 fn read_settings<'a>(model: &Model, given: &'a [(String, String)]) -> Result<Settings<'a>> {

@@ -41,7 +41,7 @@ impl Value {
     }
 
     /// The number in a value whose type says that it is one.
-    pub(super) fn scalar(&self) -> i64 {
+    pub(in crate::lang) fn scalar(&self) -> i64 {
         match self {
             Self::Scalar(number) => *number,
             _ => unreachable!("the type checker let {self:?} stand for a scalar"),
@@ -49,7 +49,7 @@ impl Value {
     }
 
     /// The parts of a value whose type says that it has some.
-    pub(super) fn items(&self) -> &[Value] {
+    pub(in crate::lang) fn items(&self) -> &[Value] {
         match self {
             Self::Items(items) => &items.values,
             _ => unreachable!("the type checker let {self:?} stand for a collection"),

@@ -9,8 +9,7 @@ use std::sync::Arc;
 
 use self::levels::Levels;
 use super::{
-    Exchange, Observations, Resources, Search, SearchProgress, StateSpace, Strategy, Termination,
-    Witness,
+    Exchange, Observations, Resources, SearchProgress, StateSpace, Strategy, Termination, Witness,
     batch::{Pass, expand_queue},
     workers::{WorkQueue, WorkerPool},
 };
@@ -69,6 +68,14 @@ impl Strategy for Bfs {
 
     fn has_expanded(&self, depth: u32) -> bool {
         depth < self.levels.frontier_depth()
+    }
+
+    /// The next level is taken to grow as the last did.
+    fn forecast_next(&self) -> u64 {
+        match *self.level_sizes() {
+            [.., before, last] => last.saturating_mul(last) / before.max(1),
+            _ => 0,
+        }
     }
 
     fn release_buffers(&mut self) {
@@ -168,15 +175,5 @@ impl Bfs {
     /// This process's part of the levels.
     pub fn shards(&self) -> &[Shard] {
         &self.levels.shards
-    }
-}
-
-impl Search<'_, Bfs> {
-    /// About how many keys will have been stored after the next level, if it grows as the last did.
-    pub fn forecast_stored(&self) -> u64 {
-        match *self.strategy.level_sizes() {
-            [.., before, last] => self.progress.stored + last.saturating_mul(last) / before.max(1),
-            _ => self.progress.stored,
-        }
     }
 }
