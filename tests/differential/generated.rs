@@ -20,26 +20,36 @@ const QUICK_MODELS: u64 = 1000;
 /// More bytes than a case reads.
 const TAPE: usize = 400;
 
-#[test]
-fn every_search_agrees_with_the_oracle_on_generated_models() {
-    let setting = |name, default| env::var(name).map_or(default, |text| text.parse().expect(name));
-    let models = setting("DMX_MODELS", QUICK_MODELS);
+pub fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |text| text.parse().expect(name))
+}
+
+/// Tries so many cases, each of some kind and with dice of its own, and simplifies one that fails.
+pub fn run_cases<K: Strategy>(
+    cases: u64,
+    kinds: K,
+    try_one: impl Fn(K::Value, &mut Dice) -> TestCaseResult,
+) {
     let mut runner = TestRunner::new(ProptestConfig {
-        cases: models as u32,
-        max_global_rejects: 100 + models as u32,
+        cases: cases as u32,
+        max_global_rejects: 100 + cases as u32,
         max_shrink_iters: setting("DMX_SHRINK", 2000) as u32,
         rng_seed: RngSeed::Fixed(setting("DMX_SEED", 0)),
         failure_persistence: None,
         ..ProptestConfig::default()
     });
-    let census = RefCell::new(Census::default());
-    let family = prop_oneof![2 => Just(Family::Random), 2 => Just(Family::Commuting), 1 => Just(Family::Mutant)];
-    let outcome = runner.run(&(family.no_shrink(), vec(any::<u8>(), TAPE)), |(family, tape)| {
-        try_one(family, &mut Dice::new(&tape), &mut census.borrow_mut())
-    });
+    let cases = (kinds.no_shrink(), vec(any::<u8>(), TAPE));
+    let outcome = runner.run(&cases, |(kind, tape)| try_one(kind, &mut Dice::new(&tape)));
     if let Err(TestError::Fail(reason, _) | TestError::Abort(reason)) = outcome {
         panic!("{reason}");
     }
+}
+
+#[test]
+fn every_search_agrees_with_the_oracle_on_generated_models() {
+    let (models, census) = (setting("DMX_MODELS", QUICK_MODELS), RefCell::new(Census::default()));
+    let family = prop_oneof![2 => Just(Family::Random), 2 => Just(Family::Commuting), 1 => Just(Family::Mutant)];
+    run_cases(models, family, |family, dice| try_one(family, dice, &mut census.borrow_mut()));
     let census = census.into_inner();
     println!("{census}");
     if models >= QUICK_MODELS {

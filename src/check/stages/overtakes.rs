@@ -58,7 +58,8 @@ pub fn settle(
         let from_quiet = count(found, context, Counting::FromQuiet, reduction)?;
         if from_quiet > bound && !known.has_path(Property::BoundedWait) {
             let searched = pump_overtaking(found, context, coverage, from_quiet)
-                .and_then(|()| find_overtaking(found, context, None));
+                .and_then(|()| find_overtaking(found, context, None))
+                .and_then(|()| find_real_overtaking(found, context, coverage));
             if let Err(stop) = &searched {
                 found.add_seen(context, Property::BoundedWait, Err(stop.clone()), false);
             }
@@ -195,7 +196,7 @@ fn run_past(
     bound: u32,
 ) -> Result<Option<Vec<Transition>>, Stop> {
     let mut search = context.start(SearchConfig {
-        stage: "looking for overtaking",
+        stage: "confirming overtakes",
         stop_on: vec![Property::BoundedWait],
         monitors: MonitorConfig { countings: vec![counting], cap: bound + 1, request_order: false },
         counting,
@@ -228,4 +229,20 @@ fn find_overtaking(
     drop(search);
     found.add_search(context, &outcome);
     searched
+}
+
+/// The renamed system's shortest overtaking often has a lag that no real run has so early. A real
+/// one that is not far is quicker to find than with a finer renaming.
+fn find_real_overtaking(
+    found: &mut Findings,
+    context: &Context,
+    coverage: &Coverage,
+) -> Result<(), Stop> {
+    if !context.is_renamed() || found.has_path(Property::BoundedWait) {
+        return Ok(());
+    }
+    match find_overtaking(found, &context.with_real_numbers(), Some(existence::effort(coverage))) {
+        Err(Stop::Effort) => Ok(()),
+        searched => searched,
+    }
 }

@@ -15,7 +15,8 @@ use crate::{
         scales::Timestamps,
     },
     protocol::{
-        Context, Delivery, Event, Fields, Node, Outline, Phase, Protocol, Rename, Turn, View,
+        Context, Delivery, Event, Fields, ModelError, Node, Outline, Phase, Protocol, Rename, Turn,
+        View,
     },
 };
 
@@ -25,6 +26,7 @@ pub struct Instance {
     model: Model,
     params: Vec<Value>,
     outline: Outline,
+    nodes: usize,
     timestamps: Arc<Timestamps>,
 }
 
@@ -44,7 +46,7 @@ impl Instance {
     ) -> Self {
         let timestamps = Arc::new(Timestamps::of(&model, &params, nodes));
         outline.scales.clone_from(&timestamps.scales);
-        Self { model, params, outline, timestamps }
+        Self { model, params, outline, nodes, timestamps }
     }
 
     /// By variable, the code that would let it grow without being renamed.
@@ -68,6 +70,9 @@ impl Protocol for Instance {
     type Message = Message;
 
     fn initial(&self, at: &Context) -> Result<Vec<Value>> {
+        if at.topology.nodes() != self.nodes && !self.outline.scales.is_empty() {
+            return Err(ModelError::new(format!("the instance was made for {} nodes", self.nodes)));
+        }
         let mut machine = self.machine(*at, Vec::new());
         for var in &self.model.program().vars {
             let first = machine.store(&var.first)?;

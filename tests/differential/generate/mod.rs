@@ -1,5 +1,6 @@
 //! Makes a model and a scope from dice.
 
+mod clocks;
 mod commuting;
 mod grammar;
 mod locks;
@@ -34,16 +35,9 @@ pub struct Case {
 pub fn case(family: Family, dice: &mut Dice) -> Option<Case> {
     let mut scope = scope(family, dice);
     let cap = if dice.percent(5) { 5000 } else { 1000 };
-    let max_wait = dice.pick(&[1, 1, 1, 1, 0, 2]);
-    let mut write = |rules| {
-        let text = grammar::expand("$MODEL", &[rules, locks::LOCKS], dice);
-        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-        let text = lines.fold(format!("max_wait {max_wait}"), |text, line| text + "\n" + line);
-        parse(&text).unwrap_or_else(|error| panic!("the grammar is at fault: {error}"))
-    };
     let model = match family {
-        Family::Random => write(random::RANDOM),
-        Family::Commuting => write(commuting::COMMUTING),
+        Family::Random => write(random::RANDOM, dice),
+        Family::Commuting => write(commuting::COMMUTING, dice),
         Family::Mutant => parse(&mutant::mutant(dice)).ok()?,
     };
     for _ in 0..2 {
@@ -56,6 +50,22 @@ pub fn case(family: Family, dice: &mut Dice) -> Option<Case> {
         }
     }
     None
+}
+
+/// A model whose numbers grow, and a scope in which they mostly do so for ever.
+pub fn with_clocks(dice: &mut Dice) -> (Model, Options) {
+    let nodes = Some(dice.pick(&[2, 2, 2, 3]));
+    let rounds = Some(if dice.percent(10) { Rounds::Finite(2) } else { Rounds::Forever });
+    let scope = Options { nodes, rounds, ..scope(Family::Random, dice) };
+    (write(clocks::CLOCKS, dice), scope)
+}
+
+fn write(rules: &grammar::Grammar, dice: &mut Dice) -> Model {
+    let max_wait = dice.pick(&[1, 1, 1, 1, 0, 2]);
+    let text = grammar::expand("$MODEL", &[rules, locks::LOCKS], dice);
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let text = lines.fold(format!("max_wait {max_wait}"), |text, line| text + "\n" + line);
+    parse(&text).unwrap_or_else(|error| panic!("the grammar is at fault: {error}"))
 }
 
 fn parse(text: &str) -> Result<Model, dmx_check::lang::Diagnostic> {

@@ -39,21 +39,39 @@ pub struct Graph {
     pub(super) system: System,
     pub(super) states: IndexSet<State, FxBuildHasher>,
     pub(super) vertices: Vec<Vertex>,
+    pub(super) is_whole: bool,
 }
 
 impl Graph {
     pub(super) fn new(system: System, cap: usize) -> Result<Self, Skip> {
-        let mut states: IndexSet<_, _> = [system.first.clone()].into_iter().collect();
-        let (mut vertices, mut depths) = (Vec::new(), vec![0]);
-        while let Some(state) = states.get_index(vertices.len()).cloned() {
-            if states.len() > cap || state.network.len() > MAX_IN_FLIGHT {
-                return Err(Skip::TooBig);
-            }
-            let mut vertex = Vertex { depth: depths[vertices.len()], ..Vertex::default() };
-            for step in system.candidates(&state) {
-                let outcomes = match system.guard(&state, &step) {
+        let mut is_too_big = false;
+        let graph = Self::of_part(system, |graph, state, _| {
+            is_too_big |=
+                graph.states.len() > cap || graph.states[state].network.len() > MAX_IN_FLIGHT;
+            !is_too_big
+        });
+        if is_too_big || graph.states.len() > cap {
+            Err(Skip::TooBig)
+        } else {
+            Ok(Self { is_whole: true, ..graph })
+        }
+    }
+
+    /// A step that `follows` turns down counts as cut. That is given the graph so far, and a state.
+    pub(super) fn of_part(
+        system: System,
+        mut follows: impl FnMut(&Self, usize, &Step) -> bool,
+    ) -> Self {
+        let states = [system.first.clone()].into_iter().collect();
+        let (mut graph, mut depths) =
+            (Self { system, states, vertices: Vec::new(), is_whole: false }, vec![0]);
+        while let Some(state) = graph.states.get_index(graph.vertices.len()).cloned() {
+            let (index, claims) = (graph.vertices.len(), graph.system.claims(&state));
+            let mut vertex = Vertex { depth: depths[index], claims, ..Vertex::default() };
+            for step in graph.system.candidates(&state) {
+                let outcomes = match graph.system.guard(&state, &step) {
                     Ok(false) => continue,
-                    Ok(true) => system.outcomes(&state, &step),
+                    Ok(true) => graph.system.outcomes(&state, &step),
                     Err(_) => {
                         vertex.failing_guards.push(step.clone());
                         Vec::new()
@@ -61,23 +79,20 @@ impl Graph {
                 };
                 for outcome in outcomes {
                     match outcome {
-                        Outcome::Cut => vertex.cut.push(step.clone()),
+                        Outcome::Next(next) if follows(&graph, index, &step) => {
+                            vertex.edges.push((step.clone(), graph.states.insert_full(next).0));
+                            depths.resize(graph.states.len(), vertex.depth + 1);
+                        }
+                        Outcome::Next(_) | Outcome::Cut => vertex.cut.push(step.clone()),
                         Outcome::HeldBack => vertex.held_back.push(step.clone()),
                         Outcome::Fails => vertex.failing.push(step.clone()),
-                        Outcome::Next(next) => {
-                            vertex.edges.push((step.clone(), states.insert_full(next).0));
-                            depths.resize(states.len(), vertex.depth + 1);
-                        }
                     }
                 }
                 vertex.possible.push(step);
             }
-            vertices.push(vertex);
+            graph.vertices.push(vertex);
         }
-        for (vertex, state) in vertices.iter_mut().zip(&states) {
-            vertex.claims = system.claims(state);
-        }
-        Ok(Self { system, states, vertices })
+        graph
     }
 
     pub(super) fn nodes(&self) -> std::ops::Range<Node> {

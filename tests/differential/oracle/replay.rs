@@ -1,15 +1,16 @@
 //! Follows one of the engine's traces through the oracle's graph.
 
 use dmx_check::{
-    Protocol,
+    Model, Options, Protocol,
     protocol::{Fields, Network, Node, Phase},
     trace::{self, Event, Trace},
 };
+use fxhash::FxHashSet;
 use itertools::Itertools;
 
 use super::{
     Graph,
-    system::{Packet, Step},
+    system::{Packet, Step, System},
     truth::*,
     waits::WatchKind,
 };
@@ -18,6 +19,31 @@ use super::{
 type Shown = (Node, Node, String, Fields);
 
 impl Graph {
+    /// Enough of a graph without end to confirm a trace on: its states and their successors.
+    pub fn along(model: &Model, options: &Options, trace: &Trace) -> Self {
+        let system = || System::new(model, options).expect("the model accepts the scope");
+        let (mut on_the_way, mut state) = (FxHashSet::default(), system().first);
+        for told in trace.steps.iter().chain(&trace.diagnosis.refusal) {
+            on_the_way.insert(state.clone());
+            let mut from_here = system();
+            from_here.first = state.clone();
+            let near = Self::of_part(from_here, |_, state, _| state == 0);
+            let Some(&(_, next)) = near.edge(0, told) else { break };
+            state = near.states[next].clone();
+        }
+        Self::of_part(system(), |graph, state, _| on_the_way.contains(&graph.states[state]))
+    }
+
+    /// Whether no short run of requests and obliged steps lets a node enter.
+    fn is_not_seen_to_enter(&self, state: usize, node: Node) -> bool {
+        let mut system = self.system.clone();
+        system.first = self.states[state].clone();
+        let future = Self::of_part(system, |graph, _, step| {
+            graph.states.len() < 1000 && graph.is_request_or_obliged(step)
+        });
+        !future.edges().any(|(_, step, _)| *step == Step::Enter(node))
+    }
+
     /// Whether the trace is a run that violates its property.
     pub fn confirm(&self, trace: &Trace) -> Result<(), String> {
         let (mut states, mut taken) = (vec![0], Vec::new());
@@ -52,12 +78,20 @@ impl Graph {
             DEADLOCK_FREEDOM => self.is_deadlock(last),
             AVAILABILITY => {
                 let node = trace.diagnosis.nodes[0];
-                self.is_locked_out(node)[last]
-                    && self.is_refusal(last, node, &trace.diagnosis.refusal)
+                let is_locked_out = if self.is_whole {
+                    self.is_locked_out(node)[last]
+                } else {
+                    self.vertices[last].possible.contains(&Step::Request(node))
+                        && self.is_not_seen_to_enter(last, node)
+                };
+                is_locked_out && self.is_refusal(last, node, &trace.diagnosis.refusal)
             }
             MODEL_ERROR => self.is_broken(last, |_| true),
             BOUNDED_WAIT => is_objected_to(WatchKind::BoundedWait),
             REQUEST_ORDER => is_objected_to(WatchKind::RequestOrder),
+            STARVATION_FREEDOM if trace.loop_grows => trace.loop_start.is_some_and(|start| {
+                states[start] != last && self.can_repeat(states[start], &taken[start..])
+            }),
             STARVATION_FREEDOM => trace.loop_start.is_some_and(|start| {
                 let starves = |node| states[start..].iter().all(|&state| self.waits(state, node));
                 states[start] == last

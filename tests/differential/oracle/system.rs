@@ -89,6 +89,7 @@ pub enum Outcome {
     Fails,
 }
 
+#[derive(Clone)]
 pub struct System {
     pub protocol: Instance,
     pub outline: Outline,
