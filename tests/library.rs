@@ -7,7 +7,10 @@ use std::sync::{
 
 use dmx_check::{
     Check, Error, Limits, Model, Options, Protocol, Search, Status,
-    protocol::{Context, Data, Delivery, Event, ModelError, Turn, View},
+    protocol::{
+        Context, Data, Delivery, Event, ModelError, Node, Outline, Rename, Rounds, Scale, Turn,
+        View,
+    },
 };
 use serde::{Deserialize, Serialize};
 
@@ -248,4 +251,74 @@ fn a_check_that_is_interrupted_in_any_stage_lets_no_broken_property_hold() {
         }
         assert!(undecided > 0, "{model} was never interrupted after its main search");
     }
+}
+
+/// Node 0 takes a ticket for each request, and its function decides whether it may enter.
+struct Tickets(fn([i64; 2]) -> bool);
+
+impl Protocol for Tickets {
+    /// The first ticket and the latest.
+    type State = [i64; 2];
+    type Message = ();
+
+    fn initial(&self, _: &Context) -> Result<[i64; 2], ModelError> {
+        Ok([0, 0])
+    }
+
+    fn guard(&self, at: &Context, state: &[i64; 2], event: Event<&()>) -> Result<bool, ModelError> {
+        Ok(at.node == 0 && (event != Event::Enter || self.0(*state)))
+    }
+
+    fn handle(
+        &self,
+        _: &mut Turn<()>,
+        state: &mut [i64; 2],
+        event: Event<&()>,
+    ) -> Result<(), ModelError> {
+        state[1] += i64::from(event == Event::Request);
+        Ok(())
+    }
+
+    fn outline(&self) -> Outline {
+        let scales = vec![Scale { names: vec!["tickets".to_owned()], fixed: None, gap: 2 }];
+        let unchecked = vec!["mutual-exclusion".to_owned()];
+        Outline { rounds: Rounds::Forever, scales, unchecked, ..Outline::default() }
+    }
+
+    fn rename_state(&self, node: Node, state: &mut [i64; 2], rename: Rename) {
+        if node == 0 {
+            *state = state.map(|ticket| rename(0, ticket));
+        }
+    }
+}
+
+#[test]
+fn a_rust_protocols_timestamps_are_renamed() {
+    let report =
+        Check::protocol("tickets", Tickets(|[first, latest]| latest > first)).assert_holds();
+    assert_eq!(report.renamed, ["tickets"]);
+    assert_eq!(report.properties["starvation-freedom"].status, Status::Holds);
+}
+
+#[test]
+fn a_false_promise_about_timestamps_is_no_pass() {
+    let breaks: [fn([i64; 2]) -> bool; 3] = [
+        |[first, latest]| latest < first + 500,
+        |[_, latest]| latest % 7 != 6,
+        |[first, latest]| latest != first + 6,
+    ];
+    for may_enter in breaks {
+        let report = Check::protocol("tickets", Tickets(may_enter)).run().unwrap();
+        assert_ne!(report.verdict, dmx_check::Verdict::Holds, "{report}");
+    }
+}
+
+#[test]
+fn a_closure_sees_real_numbers() {
+    let check = || Check::model(Model::built_in("ricart-agrawala").unwrap()).nodes(2);
+    let trace =
+        check().invariant("low", |view| view.states[0]["clock"] != 9).assert_violates("low");
+    assert!(trace.steps.len() > 25);
+    let report = check().invariant("any", |_| true).assert_holds();
+    assert!(report.renamed.is_empty() && report.fell_back.unwrap().cause.contains("closure"));
 }

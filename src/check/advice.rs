@@ -14,7 +14,7 @@ use crate::{
     limits::{Budget, Stop, machine},
     property::Property,
     protocol::Rounds,
-    search,
+    search::{self, Pace},
     system::{Step, System},
 };
 
@@ -30,16 +30,19 @@ struct Trial {
 }
 
 impl Trial {
-    /// A variable shows its growth on a quick network, and a channel on a slow one.
+    /// A variable shows its growth on a quick network, and a channel on a slow one or at a slow node.
     fn run(setup: &Setup, system: &System, budget: &Budget) -> Option<Self> {
         let steps = MAX_TRIAL_STEPS.min(TRIAL_STEPS_PER_NODE * system.nodes());
         let renames =
             setup.may_rename() && (system.rounds == Rounds::Forever || !setup.options.no_reduce);
-        let tables = search::sample(system, steps, false, budget).ok()?;
-        let growth = match what_grows(system, &tables, renames) {
-            None => what_grows(system, &search::sample(system, steps, true, budget).ok()?, renames),
-            growth => growth,
-        };
+        let tables = search::sample(system, steps, Pace::Even, budget).ok()?;
+        let mut growth = what_grows(system, &tables, renames);
+        for pace in [Pace::SlowNetwork, Pace::Without(system.nodes() - 1), Pace::Without(0)] {
+            if growth.is_none() {
+                growth =
+                    what_grows(system, &search::sample(system, steps, pace, budget).ok()?, renames);
+            }
+        }
         Some(Self { activity: Activity::of(&tables, &[]), growth: growth.map(|(what, _)| what) })
     }
 }

@@ -44,12 +44,8 @@ pub fn gather_evidence(
     saving: &mut Saving,
 ) -> Result<Evidence, Error> {
     let mut attempts = Attempts { setup, system, resources, saving };
-    let mut attempt = match attempts.first() {
-        Ok(attempt) => attempt,
-        Err(stop) => return Ok(Evidence::stopped(stop)),
-    };
+    let mut attempt = attempts.first();
     let mut best = attempts.run(attempt, effort)?;
-    let may_be_finite = attempt == Attempt::Watched;
     if best.findings.stop == Some(Stop::Outgrown) {
         attempt = Attempt::Renamed { refined_by: 0 };
         let stored = best.findings.stored;
@@ -71,7 +67,7 @@ pub fn gather_evidence(
     }
     let has_overflowed = best.findings.stop == Some(Stop::TooManyNumbers);
     if has_overflowed || attempts.agree(best.findings.stop.is_none() && best.has_doubts(setup)) {
-        let may_end = has_overflowed || may_be_finite;
+        let may_end = has_overflowed || !attempts.grows_for_ever();
         let real = attempts.run(Attempt::RealAgain, effort.or((!may_end).then_some(EFFORT)))?;
         if has_overflowed {
             best.replace(real);
@@ -83,24 +79,26 @@ pub fn gather_evidence(
 }
 
 impl Attempts<'_, '_> {
-    fn first(&self) -> Result<Attempt, Stop> {
+    fn first(&self) -> Attempt {
         let (setup, is_endless) = (self.setup, self.system.rounds == Rounds::Forever);
         match self.saving.saved_attempt() {
-            Some(saved @ (Attempt::Real | Attempt::Watched)) => return Ok(saved),
+            Some(saved @ (Attempt::Real | Attempt::Watched)) => return saved,
             _ if !setup.may_rename() || setup.options.search == Search::Random => {
-                return Ok(Attempt::Real);
+                return Attempt::Real;
             }
             _ => {}
         }
-        let budget = &self.resources.budget.share_of_time(4);
-        let grows = is_endless && self.system.is_seen_to_grow_for_ever(budget);
-        Ok(if self.resources.communicator.all_gather(Exchange::Plan, grows)?[0] {
+        if is_endless && self.grows_for_ever() {
             Attempt::Renamed { refined_by: 0 }
         } else if setup.options.no_reduce && !is_endless {
             Attempt::Real
         } else {
             Attempt::Watched
-        })
+        }
+    }
+
+    fn grows_for_ever(&self) -> bool {
+        self.agree(self.system.is_seen_to_grow_for_ever(&self.resources.budget.share_of_time(4)))
     }
 
     fn run(&mut self, attempt: Attempt, effort: Option<u64>) -> Result<Evidence, Error> {

@@ -85,13 +85,11 @@ fn cause_to_fall_back(
     match stop {
         _ if report.verdict != Verdict::Inconclusive => None,
         None => undecided.next().map(|(name, finding)| {
-            format!(
-                "{name} is undecided, because {}",
-                finding.reason.as_deref().unwrap_or_default()
-            )
+            format!("{name} is undecided ({})", finding.reason.as_deref().unwrap_or_default())
         }),
+        // A complete search whose analysis does not fit has ended undecided.
         Some(Stop::Memory(_) | Stop::Disk(_))
-            if limits.memory.is_some() || limits.disk.is_some() =>
+            if !report.complete && (limits.memory.is_some() || limits.disk.is_some()) =>
         {
             None
         }

@@ -24,7 +24,7 @@ pub use dfs::Dfs;
 pub use driver::{Counts, Search, SearchOutcome, SearchProgress, Strategy, Termination};
 pub use explored::ExploredStates;
 pub use observations::{Observations, Witness};
-pub use random::{Walks, sample, walk};
+pub use random::{Pace, Walks, sample, walk};
 pub use space::{SearchConfig, StateSpace};
 
 use crate::limits::Budget;

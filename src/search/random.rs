@@ -79,18 +79,24 @@ pub fn walk(
     }
 }
 
-/// The tables after a walk without faults, as a cheap sample of how a system behaves. Every node
-/// requests, and the walk starts again where it is stuck. With `slow_network`, messages pile up.
-pub fn sample(
-    system: &System,
-    steps: usize,
-    slow_network: bool,
-    budget: &Budget,
-) -> Result<Tables, Stop> {
+/// How a sampling walk is scheduled. In all but the first way, messages pile up if they can.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    Even,
+    SlowNetwork,
+    /// This node takes no step.
+    Without(Node),
+}
+
+/// The tables after a walk without faults, as a cheap sample of how a system behaves. It starts
+/// again where it is stuck.
+pub fn sample(system: &System, steps: usize, pace: Pace, budget: &Budget) -> Result<Tables, Stop> {
     let mut stepper = Stepper::new(system, Claims::default(), budget)?;
-    let local = if slow_network { 16 } else { 1 };
+    let local = if pace == Pace::SlowNetwork { 16 } else { 1 };
     let weights = SwarmWeights {
-        node_weights: vec![1; system.nodes()],
+        node_weights: (0..system.nodes())
+            .map(|node| u32::from(pace != Pace::Without(node)))
+            .collect(),
         may_request: vec![true; system.nodes()],
         step_weights: [local, local, local, 1, local, 0],
     };

@@ -110,11 +110,21 @@ fn overtakes_are_those_of_one_machine() {
 }
 
 #[test]
-fn starvation_is_undecided_where_there_may_be_cycles() {
-    let ended = Sandbox::new().check("raymond --rounds forever --processes 2");
-    let finding = &ended.report["properties"]["starvation-freedom"];
-    assert_eq!((ended.code, finding["status"].as_str()), (3, Some("undecided")));
-    assert!(finding["reason"].as_str().unwrap().contains("this is a cluster"));
+fn starvation_and_endless_rounds_are_decided_as_by_one_process() {
+    let sandbox = Sandbox::new();
+    for line in [
+        "raymond",
+        "ricart-agrawala",
+        "newest-first.dmx",
+        "rejoin.dmx",
+        "own-tickets.dmx --nodes 4",
+        "multiplied.dmx",
+    ] {
+        let [alone, together] =
+            ["", "--processes 2"].map(|more| sandbox.check(&format!("{line} {more}")));
+        assert_eq!(together.answer(), alone.answer(), "{line}");
+        assert_ne!(alone.code, 3, "{line}");
+    }
 }
 
 #[test]

@@ -106,11 +106,14 @@ fn a_hint_leads_to_a_scope_in_which_two_nodes_enter() {
 fn hints_about_rounds_do_not_lead_in_a_circle() {
     let sandbox = Sandbox::new();
     let starvation = |line| reason(&sandbox.json(0, line), "starvation-freedom").to_owned();
-    assert_eq!(starvation("central --rounds 2"), "it takes `--rounds forever`");
-    assert_eq!(
-        starvation("lamport --nodes 2"),
-        "it takes endless rounds, in which the variable `clock` keeps growing"
-    );
+    let cure = |cure| {
+        format!("livelock is ruled out, but starvation by overtaking is not; it takes {cure}")
+    };
+    assert_eq!(starvation("central --rounds 2"), cure("`--rounds forever`"));
+    assert_eq!(starvation("lamport --nodes 2 --rounds 2"), cure("`--rounds forever`"));
+    assert_eq!(starvation("suzuki-kasami --rounds 2"), cure("`--rounds forever`"));
+    let obstacle = "endless rounds, in which the variable `clock` keeps growing";
+    assert!(starvation("multiplied.dmx --rounds 2").starts_with(&cure(obstacle)));
 }
 
 #[test]

@@ -8,7 +8,7 @@ fn a_limit_is_inconclusive_and_names_what_grows() {
         "flood.dmx",
         "nodes 2\nmessage Ping\non Ping {}\nenter when false\nrounds 0\naction flood when self == node(0) { send Ping to successor }",
     );
-    let result = sandbox.json(3, "ricart-agrawala --nodes 2 --rounds forever --max-states 20000");
+    let result = sandbox.json(3, "multiplied.dmx --rounds forever --max-states 20000");
     assert!(result["states"].as_u64().unwrap() <= 20_000 && !result.to_string().contains("holds"));
     assert!(result["advice"].as_str().unwrap().contains("`clock` keeps growing"), "{result}");
     let advice = sandbox.json(3, "flood.dmx --no-reduce --max-states 500")["advice"].to_string();

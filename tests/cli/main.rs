@@ -7,6 +7,7 @@ mod checks;
 mod cluster;
 mod costs;
 mod empty_passes;
+mod endless;
 mod faults;
 mod formats;
 mod input;

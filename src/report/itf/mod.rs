@@ -22,6 +22,7 @@ use crate::{
 ///
 /// A state has two variables. `nodes` maps each node to its `phase` and `variables`, and
 /// `in_flight` lists the messages. For starvation, the last state equals the one at index `loop`.
+/// A loop whose numbers grow has no such state, and only the description tells of it.
 ///
 /// ```
 /// # use dmx_check::{Check, Model, report};
@@ -65,7 +66,7 @@ pub fn streamed_itf(trace: &Trace) -> impl fmt::Display {
             });
             write!(out, ",{}", types.state(number, &words::sentence(step), &nodes, &in_flight))?;
         }
-        match trace.loop_start {
+        match trace.loop_start.filter(|_| !trace.loop_grows) {
             Some(start) => writeln!(out, r#"],"loop":{start}}}"#),
             None => writeln!(out, "]}}"),
         }
