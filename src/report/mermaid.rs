@@ -44,7 +44,7 @@ pub fn mermaid(trace: &Trace) -> String {
         .into_group_map_by(|flight| flight.ended);
     for (number, step) in (1..).zip(&trace.steps) {
         if trace.loop_start == Some(number - 1) {
-            lines.push("loop for ever".to_owned());
+            lines.push(format!("loop {}", words::for_ever(trace)));
         }
         let before = std::mem::replace(&mut phases[step.node], step.phase);
         lines.extend(statements(number, step, before, &flights));

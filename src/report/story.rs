@@ -28,7 +28,7 @@ pub fn story(out: &mut fmt::Formatter, trace: &Trace) -> fmt::Result {
     let mut phases = trace.initial.iter().map(|node| node.phase).collect_vec();
     for (index, (step, deed)) in trace.steps.iter().zip(&deeds).enumerate() {
         if trace.loop_start == Some(index) {
-            writeln!(out, "  {BOLD}and then, for ever:{BOLD:#}")?;
+            writeln!(out, "  {BOLD}and then, {}:{BOLD:#}", words::for_ever(trace))?;
         }
         let effects =
             words::effects(step, std::mem::replace(&mut phases[step.node], step.phase)).join("; ");

@@ -146,6 +146,11 @@ pub fn scope(scope: &Scope) -> String {
     size.chain([format!("{} network", scope.network), faults]).chain(params).join(", ")
 }
 
+/// How long a starvation's loop goes on.
+pub fn for_ever(trace: &Trace) -> &'static str {
+    if trace.loop_grows { "for ever, while the numbers go on growing" } else { "for ever" }
+}
+
 /// The quorums and the tree that the model reads, a line each.
 pub fn topology(scope: &Scope) -> Vec<String> {
     let quorums = scope.quorums.iter().map(|quorums| {

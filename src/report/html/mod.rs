@@ -89,7 +89,7 @@ fn rows(trace: &Trace, flights: &[Flight]) -> Markup {
                     span .number { (index + 1) }
                     div .words .bad[goes_wrong(step)] {
                         b {
-                            @if trace.loop_start == Some(index) { mark { "and then, for ever:" } " " }
+                            @if trace.loop_start == Some(index) { mark { "and then, " (words::for_ever(trace)) ":" } " " }
                             (printable(&words::sentence(step)))
                         }
                         small { (printable(&words::effects(step, before).join("; "))) }
