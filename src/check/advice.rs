@@ -96,6 +96,10 @@ pub fn advise(setup: &Setup, evidence: &Evidence, budget: &Budget) -> Option<Str
     let budget = &overtime.lasting(MAX_TRIAL_TIME.min(overtime.time_left()));
     let coverage = &evidence.coverage;
     let Some(stop) = &evidence.findings.stop else {
+        if setup.fell_back.is_some() {
+            let hint = "`--rounds forever` never falls back, and `--rounds 2` skips the attempt";
+            return evidence.findings.violations.is_empty().then(|| hint.to_owned());
+        }
         if evidence.findings.wants_endless_rounds && evidence.obstacle_to_endless_rounds.is_none() {
             return Some("`--rounds forever` decides availability".to_owned());
         }

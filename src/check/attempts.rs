@@ -66,7 +66,9 @@ pub fn gather_evidence(
         }
     }
     let has_overflowed = best.findings.stop == Some(Stop::TooManyNumbers);
-    if has_overflowed || attempts.agree(best.findings.stop.is_none() && best.has_doubts(setup)) {
+    // A limit on states is for each search, so it leaves room for one more.
+    let may_go_on = matches!(best.findings.stop, None | Some(Stop::States(_) | Stop::Effort));
+    if has_overflowed || attempts.agree(may_go_on && best.has_doubts(setup)) {
         let may_end = has_overflowed || !attempts.grows_for_ever();
         let real = attempts.run(Attempt::RealAgain, effort.or((!may_end).then_some(EFFORT)))?;
         if has_overflowed {
@@ -83,7 +85,10 @@ impl Attempts<'_, '_> {
         let (setup, is_endless) = (self.setup, self.system.rounds == Rounds::Forever);
         match self.saving.saved_attempt() {
             Some(saved @ (Attempt::Real | Attempt::Watched)) => return saved,
-            _ if !setup.may_rename() || setup.options.search == Search::Random => {
+            _ if self.system.renaming.is_empty()
+                || !setup.may_rename()
+                || setup.options.search == Search::Random =>
+            {
                 return Attempt::Real;
             }
             _ => {}

@@ -13,6 +13,7 @@ use super::{
     vacuity,
 };
 use crate::{
+    checkpoint::FellBack,
     limits::{Budget, Stop},
     property::{Counting, Property},
     trace::Recording,
@@ -50,7 +51,10 @@ pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<
         model: setup.source.name.clone(),
         scope: setup.scope.clone(),
         verdict: verdict(setup, &properties, is_open),
-        fell_back: setup.fell_back.clone().map(|cause| Fallback { cause, left_open }),
+        fell_back: setup
+            .fell_back
+            .clone()
+            .map(|FellBack { cause, .. }| Fallback { cause, left_open }),
         complete: coverage.complete,
         states: coverage.counts.states,
         transitions: coverage.counts.transitions,
@@ -113,6 +117,10 @@ fn finding(setup: &Setup, evidence: &mut Evidence, property: Property) -> Result
         violated(violation).ok_or_else(|| Error::Unconfirmed(setup.name(property)))?
     } else if let Some(reason) = may_be_hidden(setup, evidence, property) {
         Finding::new(Status::Undecided, Some(reason))
+    } else if never_reached
+        && setup.fell_back.iter().any(|it| it.reached.contains(&setup.name(property)))
+    {
+        Finding::new(Status::Holds, Some("it is true in a later round".to_owned()))
     } else if never_reached {
         Finding::new(Status::Violated, Some("it is true in no state".to_owned()))
     } else if let Some(reason) = vacuity::could_not_fail(setup, evidence, property) {
@@ -193,6 +201,11 @@ fn may_be_hidden(setup: &Setup, evidence: &Evidence, property: Property) -> Opti
         _ if needs_analysis && !findings.settled.contains(&property) => "the check stopped early",
         Property::StarvationFreedom if coverage.observations.cut_while_waiting => {
             "a bound cuts runs while a node waits, which can hide a livelock"
+        }
+        Property::StarvationFreedom
+            if coverage.observations.stuck_on_backlog || findings.starves_on_backlog =>
+        {
+            "a node can wait for ever on an action that the backlog holds back, because the messages before it are never taken"
         }
         Property::BoundedWait
             if evidence.is_overtaken_only_when_busy(setup.scope.max_wait)

@@ -122,7 +122,7 @@ pub enum Status {
 pub struct Finding {
     /// In a word.
     pub status: Status,
-    /// Why it is undecided or not exercised, or violated without a trace.
+    /// Why it is undecided or not exercised, violated without a trace, or reached only outside the scope.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The length of its counterexample.

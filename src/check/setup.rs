@@ -11,7 +11,7 @@ use super::{
     selection::Selection,
 };
 use crate::{
-    checkpoint::{Attempt, Description, program_checksum},
+    checkpoint::{Attempt, Description, FellBack, program_checksum},
     lang::Model,
     limits::{Budget, Stop},
     property::{Counting, Property},
@@ -70,8 +70,7 @@ pub struct Setup {
     pub selection: Selection,
     /// Whether the rounds are endless only by default.
     pub may_fall_back: bool,
-    /// Why the rounds are not endless, if that was tried first.
-    pub fell_back: Option<String>,
+    pub fell_back: Option<FellBack>,
     /// By variable, the code that would let it grow without being renamed.
     obstacles: BTreeMap<String, String>,
     protocol: Arc<dyn ErasedProtocol>,
@@ -149,9 +148,9 @@ impl Setup {
         })
     }
 
-    /// The same check with few rounds, after endless ones have given no answer for this cause.
-    pub fn falling_back(&self, cause: String, budget: &Budget) -> Result<Self, Error> {
-        Ok(Self { fell_back: Some(cause), ..self.with_rounds(FEW_ROUNDS, budget)? })
+    /// The same check with few rounds, after endless ones have given no answer.
+    pub fn falling_back(&self, fell_back: FellBack, budget: &Budget) -> Result<Self, Error> {
+        Ok(Self { fell_back: Some(fell_back), ..self.with_rounds(FEW_ROUNDS, budget)? })
     }
 
     pub fn with_rounds(&self, rounds: Rounds, budget: &Budget) -> Result<Self, Error> {

@@ -27,9 +27,16 @@ pub struct Description {
     /// Whether the rounds are endless only by default.
     #[serde(default)]
     pub may_fall_back: bool,
-    /// Why the rounds are not endless, if that was tried first.
     #[serde(default)]
-    pub fell_back: Option<String>,
+    pub fell_back: Option<FellBack>,
+}
+
+/// What is kept of endless rounds that gave no answer.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FellBack {
+    pub cause: String,
+    /// The `reachable` claims that real runs showed to be true.
+    pub reached: Vec<String>,
 }
 
 /// What a search does about timestamps. A check tries some of these, in this order.

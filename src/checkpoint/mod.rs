@@ -13,7 +13,7 @@ mod v1;
 
 #[cfg(feature = "cluster")]
 pub use description::Fingerprint;
-pub use description::{Attempt, Description, program_checksum};
+pub use description::{Attempt, Description, FellBack, program_checksum};
 pub use folder::{CheckpointFolder, describe, verify_newest};
 
 use crate::limits::Stop;

@@ -19,6 +19,8 @@ pub enum Observation {
     Reached(Property),
     /// A `bound` cuts one of its steps.
     Cut { while_waiting: bool },
+    /// A node waits, and every obliged step is an action that the backlog holds back.
+    StuckOnBacklog,
     /// A claim could not be evaluated within the checker's limits.
     PastLimit(ModelError),
 }
@@ -70,6 +72,19 @@ impl StateChecker {
         }
         if flags.any.has(Flags::HAS_CUT_OR_ERROR) {
             report_cuts_and_errors(system, tables, state, flags, &mut report);
+        }
+        if flags.any.has(Flags::BACKLOG)
+            && flags.any.has(Flags::WAITING)
+            && flags.any.has(Flags::OBLIGED)
+            && flags.is_quiet()
+        {
+            let mut is_stuck = true;
+            tables.for_each_move(system, state, flags, |_, mv| {
+                is_stuck &= mv.target == Target::HELD_BACK || !system.is_obliged(&mv.step);
+            });
+            if is_stuck {
+                report(&Observation::StuckOnBacklog);
+            }
         }
         if !self.claims.is_empty() {
             self.check_claims(system, tables, state, &mut report);

@@ -21,7 +21,7 @@ const VERIFY_GROWTH: usize = 8;
 /// Toward a search's effort, a run of a handler and a level each count as this many states. A search
 /// that never ends is often made of little else.
 const CALL_EFFORT: u64 = 8;
-const LEVEL_EFFORT: u64 = 1000;
+const LEVEL_EFFORT: u64 = 200;
 
 /// An order in which to visit all states.
 pub trait Strategy: Sized {

@@ -20,6 +20,7 @@ pub struct Observations {
     /// Whether a `bound` cut some step, and whether it did so while a node waited.
     pub cut: bool,
     pub cut_while_waiting: bool,
+    pub stuck_on_backlog: bool,
     /// With a backlog, each node's local states in which it was somewhere not backlogged.
     pub unhindered: Vec<FixedBitSet>,
     /// The `reachable` claims that were true somewhere.
@@ -55,6 +56,7 @@ impl Observations {
     pub fn add_without_counts(&mut self, other: &Self, tables: &Tables) {
         self.cut |= other.cut;
         self.cut_while_waiting |= other.cut_while_waiting;
+        self.stuck_on_backlog |= other.stuck_on_backlog;
         self.reached.extend(&other.reached);
         self.unhindered
             .resize(self.unhindered.len().max(other.unhindered.len()), FixedBitSet::new());
@@ -167,6 +169,7 @@ impl Inspector {
                     observations.cut = true;
                     observations.cut_while_waiting |= while_waiting;
                 }
+                Observation::StuckOnBacklog => observations.stuck_on_backlog = true,
                 Observation::PastLimit(error) => *stop = Some(error.clone().into()),
             });
             if system.backlog.is_some() {

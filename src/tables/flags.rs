@@ -27,7 +27,7 @@ impl Flags {
     pub(super) const AMPLE: Self = Self(1 << 9);
 
     /// The inbox has so many messages of some node that this node is backlogged.
-    pub(super) const BACKLOG: Self = Self(1 << 10);
+    pub const BACKLOG: Self = Self(1 << 10);
 
     pub(super) const fn of_phase(phase: Phase) -> Self {
         Self(1 << phase as u16)

@@ -257,11 +257,44 @@ fn the_backlog_is_part_of_the_scope() {
 }
 
 #[test]
-fn an_action_that_is_held_back_causes_no_deadlock_and_no_starvation() {
-    let lock = "nodes 1\nrounds forever\nbacklog 1\nmessage Ping\nvar sent: int = 0\non Ping when false { }\n\
-        action ping when waiting { send Ping to self; sent = min(sent + 1, 2) }\n\
-        optional action spin { }\nenter when sent == 2";
+fn an_action_that_is_held_back_now_and_then_causes_no_starvation() {
+    let lock = "nodes 1\nrounds forever\nbacklog 1\nmessage Ping\nvar ready: bool = false\non Ping { }\n\
+        optional action chat { send Ping to self }\n\
+        action prepare when waiting { ready = true; send Ping to self }\nenter when ready";
     Sandbox::with("m.dmx", lock).json(0, "m.dmx --check deadlock-freedom,starvation-freedom");
+}
+
+#[test]
+fn a_pile_that_is_never_taken_is_no_violation_and_no_pass() {
+    let lock = "nodes 1\nbacklog 2\nmessage Ask\nvar spun: bool = false\non Ask when false { }\n\
+        action ask when waiting { send Ask to self }\nenter when false\n";
+    for more in ["", "action spin { spun = not spun }"] {
+        let sandbox = Sandbox::with("m.dmx", format!("{lock}{more}"));
+        let result = sandbox.json(3, "m.dmx --check deadlock-freedom,starvation-freedom");
+        let statuses = ["deadlock-freedom", "starvation-freedom"].map(|it| status(&result, it));
+        assert_eq!(statuses, ["holds", "undecided"], "{more}");
+    }
+}
+
+#[test]
+fn a_claim_that_endless_rounds_reach_holds_after_the_fall_back() {
+    let sandbox = Sandbox::new();
+    let claim = "bound clock <= 8\nreachable six: node(0).clock == 6";
+    sandbox.write("m.dmx", sandbox.read("multiplied.dmx") + claim);
+    let result = sandbox.json(0, "m.dmx");
+    assert_eq!((status(&result, "six"), &result["scope"]["rounds"]), ("holds", &json!(2)));
+}
+
+#[test]
+fn a_number_near_overflow_is_not_renamed() {
+    let result = alone("var n: int = 9223372036854775804\non request { n += 1 }").json(1, "m.dmx");
+    assert_eq!(status(&result, "model-error"), "violated");
+}
+
+#[test]
+fn a_figure_that_no_real_run_has_shown_yet_is_left_out() {
+    let result = Sandbox::new().json(3, "own-tickets --nodes 4 --max-wait 40 --max-states 20000");
+    assert_eq!(result["properties"]["bounded-wait"].get("overtakes"), None);
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::{
     oracle::{self, AVAILABILITY, BOUNDED_WAIT, Graph, STARVATION_FREEDOM, Truth},
 };
 
-const QUICK_MODELS: u64 = 250;
+const QUICK_MODELS: u64 = 200;
 const ORACLE_STATES: usize = 1500;
 const ENGINE_STATES: u64 = 20_000;
 

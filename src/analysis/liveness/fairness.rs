@@ -9,14 +9,14 @@ use crate::{
     limits::{Budget, Stop},
     protocol::{Network, Node},
     system::{Map, Mapping, Set, Step, Transition},
-    tables::{CellId, Flags, MessageId, Move, Tables},
+    tables::{CellId, Flags, MessageId, Move, Tables, Target},
 };
 
 /// A step that has been enabled all along, and so must still be taken or disabled.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Obligation {
     node: Node,
-    step: Step<MessageId>,
+    pub step: Step<MessageId>,
 }
 
 impl Obligation {
@@ -40,7 +40,7 @@ pub fn is_fair(
     reader: &mut GraphReader,
     members: &[StateId],
     marks: &Marks<StateId>,
-    owed: impl Fn(&Step<MessageId>) -> bool,
+    owed: impl Fn(Obligation) -> bool,
     budget: &Budget,
 ) -> Result<bool, Stop> {
     let (graph, mut obligations) = (reader.graph, Set::default());
@@ -51,7 +51,7 @@ pub fn is_fair(
         budget.check(size_of_val(members))?;
         let cells = members.iter().map(|&member| graph.cell(member, node)).dedup();
         let cells: Vec<CellId> = cells.sorted_unstable().dedup().collect();
-        for lasting in lasting_steps(graph, node, &cells, &owed) {
+        for lasting in lasting_steps(graph, node, &cells, |&step| owed(Obligation { node, step })) {
             // This settles nearly all unfair components, without a look at their edges.
             if !lasting.may_stay {
                 return Ok(false);
@@ -74,6 +74,22 @@ pub fn is_fair(
         }
     }
     Ok(false)
+}
+
+/// The actions that the backlog holds back, in every way that they can go, in all of these states.
+pub fn held_back_throughout(reader: &mut GraphReader, states: &[StateId]) -> Vec<Obligation> {
+    let mut held = obligations_in(reader, states[0]);
+    for &state in states {
+        held.retain(|&action| {
+            let mut ways =
+                reader.edges(state).1.iter().filter(|edge| Obligation::of(edge) == action);
+            ways.clone().next().is_some() && ways.all(|edge| edge.mv.target == Target::HELD_BACK)
+        });
+        if held.is_empty() {
+            break;
+        }
+    }
+    held
 }
 
 /// A step that is enabled in every cell that a node has in some component.

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{acyclic::may_cycle, polling::some_waiter_polls, pruning::Cycles};
 use self::{
-    fairness::InnerEdge,
+    fairness::{InnerEdge, Obligation},
     labels::{CountsId, Labels},
     pruning::Pruning,
     renamed::FairEdges,
@@ -41,6 +41,8 @@ pub struct WaitAnalysis {
     pub has_cycle: bool,
     /// Whether a node can starve. A limit may have kept any lasso from being built.
     pub starves: bool,
+    /// Whether it could, if the actions that the backlog always holds back were not owed.
+    pub starves_on_backlog: bool,
     /// The nearest first. Under renaming, each may or may not be a real run.
     pub lassos: Vec<Lasso>,
     pub overtakes: BTreeMap<Counting, Amount>,
@@ -94,6 +96,7 @@ impl WaitAnalysis {
             *worst = amount.max(*worst);
         }
         self.starves |= other.starves;
+        self.starves_on_backlog |= other.starves_on_backlog;
         self.lassos.extend(other.lassos);
         self.lassos.sort_by(|Lasso { start: a, .. }, Lasso { start: b, .. }| {
             a.depth.cmp(&b.depth).then_with(|| tables.compare(a.state.as_ref(), b.state.as_ref()))
@@ -117,6 +120,7 @@ struct WaitPass<'a> {
     /// Under renaming, these stand in for the labels of fair components.
     fair_edges: FairEdges,
     has_cycle: bool,
+    starves_on_backlog: bool,
     /// For each counting, whether a cycle has an entry that it counts.
     is_unbounded: Vec<bool>,
 }
@@ -157,6 +161,7 @@ impl<'a> WaitPass<'a> {
             labels: Labels::new(countings.len() * nodes),
             fair_edges: FairEdges::default(),
             has_cycle: false,
+            starves_on_backlog: false,
             is_unbounded: vec![false; countings.len()],
         })
     }
@@ -174,6 +179,7 @@ impl<'a> WaitPass<'a> {
         WaitAnalysis {
             has_cycle: self.has_cycle,
             starves: self.labels.any_fair() || !self.fair_edges.all.is_empty(),
+            starves_on_backlog: self.starves_on_backlog,
             lassos,
             overtakes: overtakes.collect(),
             stop: stop.or(lasso_stop),
@@ -302,9 +308,16 @@ impl Visitor for WaitPass<'_> {
                 &mut self.reader,
                 members,
                 marks,
-                |step| system.is_obliged(step),
+                |owed| system.is_obliged(&owed.step),
                 self.budget,
             )?;
+        if self.cycles == Cycles::Fair && summary.has_cycle && !is_fair && system.backlog.is_some()
+        {
+            let held = fairness::held_back_throughout(&mut self.reader, members);
+            let is_owed = |owed: Obligation| system.is_obliged(&owed.step) && !held.contains(&owed);
+            self.starves_on_backlog |= !held.is_empty()
+                && fairness::is_fair(&mut self.reader, members, marks, is_owed, self.budget)?;
+        }
         let is_renamed = self.tables.renaming().is_some();
         if is_fair && is_renamed {
             self.fair_edges.add_component(&mut self.reader, members, self.budget)?;

@@ -7,7 +7,7 @@
 //! - It puts off no delivery and no entry. So the wait goes on although all that the waiter could be
 //!   waiting for happens, as when a server retries on its behalf.
 
-use super::fairness;
+use super::fairness::{self, Obligation};
 use crate::{
     analysis::graph::{Graph, GraphReader, Label, Marks, StateId, Visitor, find_components},
     limits::{Budget, Stop},
@@ -84,7 +84,7 @@ impl Visitor for PollingPass<'_> {
         marks: &Marks<StateId>,
     ) -> Result<Label, Stop> {
         if has_cycle && !self.polls {
-            let is_owed = |step: &Step<_>| matches!(step, Step::Deliver(_) | Step::Enter);
+            let is_owed = |owed: Obligation| matches!(owed.step, Step::Deliver(_) | Step::Enter);
             self.polls = self.kind == CycleKind::WithoutRequests
                 || fairness::is_fair(&mut self.reader, members, marks, is_owed, self.budget)?;
         }

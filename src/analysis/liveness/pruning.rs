@@ -9,7 +9,7 @@ use crate::{
     property::Counting,
     protocol::Node,
     system::{Set, Step},
-    tables::{CellId, Flags, LocalId, MessageId, Tables},
+    tables::{CellId, Flags, LocalId, MessageId, Move},
 };
 use typed_index_collections::TiVec;
 
@@ -44,7 +44,7 @@ impl Pruning {
             let steps = cyclic_steps(tables, Some(waiter), budget)?;
             if steps.iter().any(|steps| !steps.is_empty()) {
                 may_be_fair.extend(
-                    steps.iter().enumerate().map(|(node, steps)| fair_cells(tables, node, steps)),
+                    steps.iter().enumerate().map(|(node, steps)| fair_cells(graph, node, steps)),
                 );
             }
         }
@@ -70,15 +70,19 @@ impl Pruning {
 
 /// For each of a node's cells, whether a weakly fair cycle may pass through it. `cyclic` holds
 /// every step that the node can take on any cycle.
-fn fair_cells(tables: &Tables, node: Node, cyclic: &[LocalStep]) -> TiVec<CellId, bool> {
+fn fair_cells(graph: &Graph, node: Node, cyclic: &[LocalStep]) -> TiVec<CellId, bool> {
+    let (system, tables) = (graph.system(), graph.tables());
     let moves_on_a_cycle: Set<LocalId> = cyclic.iter().map(|step| step.from).collect();
     let delivered_on_a_cycle: Set<MessageId> =
         cyclic.iter().filter_map(|step| step.step.message().copied()).collect();
 
     // The node has an obliged step, and takes no step on any cycle through this local state. So
     // that step stays enabled and is never taken.
+    let is_never_held_back =
+        |mv: &Move| !matches!(mv.step, Step::Action(_)) && system.is_obliged(&mv.step);
     let is_stuck = |cell| {
         tables.flags(node, cell).has(Flags::OBLIGED)
+            && (system.backlog.is_none() || tables.moves(node, cell).iter().any(is_never_held_back))
             && !moves_on_a_cycle.contains(&tables.local_orbit(node, tables.local(node, cell)))
     };
     // No guard can refuse the message, and no cycle delivers it. So its delivery stays enabled and

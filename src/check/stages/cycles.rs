@@ -68,6 +68,7 @@ fn add_analysis(
     waits: WaitAnalysis,
 ) -> Result<(), Stop> {
     let starvation = Property::StarvationFreedom;
+    found.starves_on_backlog = waits.starves_on_backlog;
     let nearest = waits.lassos.first().map(|lasso| lasso.start.depth);
     for Lasso { start, cycle } in waits.lassos {
         let path = explored.path_to(&start).map(|stem| Path {

@@ -44,6 +44,11 @@ impl Evidence {
         !self.is_decided(setup) && doubts.keys().any(|property| !violations.contains_key(property))
     }
 
+    pub fn really_reached(&self) -> Vec<Property> {
+        let reached = self.coverage.observations.reached.iter().copied();
+        reached.filter(|claim| !self.findings.doubts.contains_key(claim)).collect()
+    }
+
     /// Whether a finer renaming might settle a property or a figure.
     pub fn wants_refinement(&self, setup: &Setup) -> bool {
         self.has_doubts(setup)

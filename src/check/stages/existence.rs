@@ -12,30 +12,45 @@ use crate::{
 /// The steps in question nearly always come within a few hundred states.
 const LEAST_EFFORT: u64 = 1_000_000;
 
-pub fn confirm(context: &Context, coverage: &Coverage, known: &Findings) -> Findings {
-    let setup = context.setup;
+pub fn confirm_activity(context: &Context, coverage: &Coverage) -> Findings {
     Findings::collect(|found| {
-        if !is_really_active(found, context, coverage)? {
-            for &property in &setup.selection.checked {
+        let is_active = is_really_active(found, context, coverage);
+        if is_active != Ok(true) {
+            for &property in &context.setup.selection.checked {
                 found.doubt(property, "the steps that exercise it");
             }
         }
-        for (&counting, &worst) in &known.overtakes {
-            let is_reported = counting == Counting::FromQuiet || setup.options.all_overtakes;
-            if is_reported && !overtakes::is_real(found, context, coverage, counting, worst)? {
-                found.doubtful_overtakes.insert(counting);
-                // Whether waiters are overtaken at all decides if the bound was put to the test.
-                let once = Amount::Exactly(1);
-                if counting == Counting::FromQuiet
-                    && (worst == once
-                        || !overtakes::is_real(found, context, coverage, counting, once)?)
-                {
-                    found.doubt(Property::BoundedWait, "overtaking");
-                }
+        is_active.map(drop)
+    })
+}
+
+/// After a stop, it only marks the figures as doubtful.
+pub fn confirm_overtakes(context: &Context, coverage: &Coverage, known: &Findings) -> Findings {
+    let mut found = Findings { stop: known.stop.clone(), ..Findings::default() };
+    let is_real = |found: &mut Findings, counting, worst| {
+        worst == Amount::Exactly(0)
+            || found.stop.is_none()
+                && overtakes::is_real(found, context, coverage, counting, worst).unwrap_or_else(
+                    |stop| {
+                        found.stop = Some(stop);
+                        false
+                    },
+                )
+    };
+    for (&counting, &worst) in &known.overtakes {
+        let is_reported = counting == Counting::FromQuiet || context.setup.options.all_overtakes;
+        if is_reported && !is_real(&mut found, counting, worst) {
+            found.doubtful_overtakes.insert(counting);
+            // Whether waiters are overtaken at all decides if the bound was put to the test.
+            let once = Amount::Exactly(1);
+            if counting == Counting::FromQuiet
+                && (worst == once || !is_real(&mut found, counting, once))
+            {
+                found.doubt(Property::BoundedWait, "overtaking");
             }
         }
-        Ok(())
-    })
+    }
+    found
 }
 
 /// Searches with real numbers until it has seen each kind of step on which a verdict depends.

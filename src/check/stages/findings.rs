@@ -26,6 +26,8 @@ pub struct Findings {
     pub doubtful_overtakes: BTreeSet<Counting>,
     /// Looked into only if a node can withdraw.
     pub some_waiter_polls: Option<bool>,
+    /// Whether a node can wait throughout a cycle that is fair but for what the backlog holds back.
+    pub starves_on_backlog: bool,
     /// Whether only the rounds keep availability from being decided.
     pub wants_endless_rounds: bool,
     /// The keys that their searches stored.
@@ -76,6 +78,7 @@ impl Findings {
         self.overtakes.extend(later.overtakes);
         self.doubtful_overtakes.extend(later.doubtful_overtakes);
         self.some_waiter_polls = later.some_waiter_polls.or(self.some_waiter_polls);
+        self.starves_on_backlog |= later.starves_on_backlog;
         self.wants_endless_rounds |= later.wants_endless_rounds;
         self.stored += later.stored;
         self.stop = self.stop.take().or(later.stop);

@@ -52,37 +52,30 @@ pub fn gather_evidence(context: &Context, saving: &mut Saving) -> Result<Evidenc
     let mut evidence = match context.setup.options.search {
         SearchMode::Auto | SearchMode::Bfs => breadth_first(context, saving, Findings::default())?,
         SearchMode::Random => main_search::random(context),
-        SearchMode::Dfs => {
-            let mut evidence = main_search::depth_first(context);
-            // Depth-first search checks state properties only. Bounded wait, starvation,
-            // availability and request order need a second, breadth-first search.
-            // So does a doubt: a long path of the renamed system is seldom a real run.
-            if evidence.coverage.complete
-                && needs_more_than_states(context.setup, &evidence.coverage)
-                || evidence.findings.stop.is_none() && evidence.has_doubts(context.setup)
-            {
-                breadth_first(
-                    context,
-                    saving,
-                    Findings { doubts: Default::default(), ..evidence.findings },
-                )?
-            } else {
-                if evidence.coverage.complete && context.is_renamed() {
-                    evidence.findings.add(existence::confirm(
-                        context,
-                        &evidence.coverage,
-                        &evidence.findings,
-                    ));
-                }
-                evidence
-            }
-        }
+        SearchMode::Dfs => depth_first(context, saving)?,
     };
     evidence.renaming = context.numbers.renaming().cloned();
     // A lost process interrupts the others, so a broken cluster goes before any other reason to stop.
     match context.resources.communicator.bytes_sent() {
         Ok(bytes) => evidence.bytes_sent = bytes,
         Err(broken) => evidence.findings.stop = Some(broken),
+    }
+    Ok(evidence)
+}
+
+/// Depth-first search checks state properties only, so the others need a second, breadth-first
+/// search. So does a doubt, since a long path of the renamed system is seldom a real run.
+fn depth_first(context: &Context, saving: &mut Saving) -> Result<Evidence, Error> {
+    let mut evidence = main_search::depth_first(context);
+    let Evidence { coverage, findings, .. } = &evidence;
+    if coverage.complete && needs_more_than_states(context.setup, coverage)
+        || findings.stop.is_none() && evidence.has_doubts(context.setup)
+    {
+        evidence.findings.doubts.clear();
+        return breadth_first(context, saving, evidence.findings);
+    }
+    if coverage.complete && context.is_renamed() {
+        evidence.findings.add(existence::confirm_activity(context, coverage));
     }
     Ok(evidence)
 }
@@ -110,6 +103,12 @@ fn breadth_first(
         let (main, found) = main_search::breadth_first(context, search, saving);
         findings.add(found);
         let Some(explored) = &main.explored else { break main };
+        if context.is_renamed() {
+            context.end_stage(&mut findings, existence::confirm_activity(context, &main.coverage));
+            if findings.stop.is_some() {
+                break main;
+            }
+        }
         let CycleStage { found, needs_unreduced } = cycles::examine(context, explored, &findings);
         context.end_stage(&mut findings, found);
         if !needs_unreduced || findings.stop.is_some() {
@@ -136,8 +135,8 @@ fn breadth_first(
     } else if !coverage.complete && matches!(findings.stop, Some(Stop::States(_) | Stop::Effort)) {
         findings.add(overtakes::look_within_state_limit(context, &config));
     }
-    if coverage.complete && findings.stop.is_none() && context.is_renamed() {
-        let found = existence::confirm(context, &coverage, &findings);
+    if coverage.complete && context.is_renamed() {
+        let found = existence::confirm_overtakes(context, &coverage, &findings);
         context.end_stage(&mut findings, found);
     }
     if findings.stop.is_none() {

@@ -143,7 +143,7 @@ fn pump_overtaking(
     Ok(())
 }
 
-/// Whether real runs reach a worst case that the renamed system has.
+/// Whether real runs reach a worst case that the renamed system has, and that is not 0.
 pub fn is_real(
     found: &mut Findings,
     context: &Context,
@@ -152,7 +152,6 @@ pub fn is_real(
     worst: Amount,
 ) -> Result<bool, Stop> {
     Ok(match worst {
-        Amount::Exactly(0) => true,
         Amount::Exactly(most) => run_past(found, context, None, counting, most - 1)?.is_some(),
         Amount::Unbounded => find_pump(found, context, coverage, counting)?.is_some(),
     })

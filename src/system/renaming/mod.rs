@@ -21,6 +21,9 @@ pub use self::{
 use super::{Envelope, ErasedProtocol, Fault, Faults, GlobalState, LocalState, System};
 use crate::protocol::{MAX_GAP, Network, Node, Rename, Scale};
 
+/// Renamed numbers never overflow. No real run from this far below the limit is long enough to.
+const FAR_FROM_OVERFLOW: u64 = 1 << 62;
+
 /// A protocol's scales within a scope.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Renaming {
@@ -54,6 +57,11 @@ impl Renaming {
                 first_values[scale].push(number);
                 number
             });
+        }
+        let mut given =
+            first_values.iter().flatten().chain(scales.iter().flat_map(|scale| &scale.fixed));
+        if given.any(|number| number.unsigned_abs() > FAR_FROM_OVERFLOW) {
+            return Self::default();
         }
         let axis = |(scale, first): (&Scale, Vec<i64>)| {
             // A restart brings the first values back, which makes them constants.
@@ -102,7 +110,7 @@ impl Renaming {
 
     /// Replaces each number that is ever renamed by one that never is.
     pub fn erase(&self, scale: usize, number: i64) -> i64 {
-        number.min(self.axes[scale].floor)
+        self.axes.get(scale).map_or(number, |axis| number.min(axis.floor))
     }
 
     pub fn numbers(&self, system: &System, state: &GlobalState) -> Numbers {
@@ -129,7 +137,7 @@ impl Renaming {
 
     /// What each number is called in the canonical form of a state that has these numbers.
     fn canonical_name(&self, numbers: &Numbers, scale: usize, number: i64) -> i64 {
-        let axis = self.axes[scale];
+        let Some(axis) = self.axes.get(scale) else { return number };
         let gaps = axis.gaps(&numbers.0[scale]).take_while(|&(top, _)| top <= number);
         number.min(axis.floor) + gaps.map(|(_, size)| size.min(axis.gap.into()) as i64).sum::<i64>()
     }

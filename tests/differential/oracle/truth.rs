@@ -86,7 +86,7 @@ impl Graph {
         let is_overtaken_unseen = overtakes == 0 && all_overtakes > system.max_wait;
 
         let may_be_hidden = |kind| match kind {
-            STARVATION_FREEDOM => cuts_a_wait,
+            STARVATION_FREEDOM => cuts_a_wait || self.waits_on_the_backlog(),
             BOUNDED_WAIT => {
                 is_overtaken_unseen && (!withdraws || cuts_a_wait || self.someone_polls())
             }

@@ -9,7 +9,7 @@ use fxhash::FxHashSet;
 use itertools::Itertools;
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 
-use super::{Graph, system::Step};
+use super::{Graph, graph::Vertex, system::Step};
 
 /// Stands for a count that has no limit.
 pub const UNBOUNDED: u32 = u32::MAX;
@@ -115,6 +115,30 @@ impl Graph {
         let loops = self.nodes().flat_map(|waiter| self.loops(waiter, |_| true));
         let fair = loops.filter(|(states, steps)| self.is_fair_loop(states, steps));
         fair.map(|(states, _)| self.vertices[states[0]].depth).min()
+    }
+
+    /// Whether a node can wait for ever, if an action need not be taken while it is held back.
+    pub(super) fn waits_on_the_backlog(&self) -> bool {
+        let is_held = |state: usize, step: &Step| {
+            let Vertex { held_back, edges, cut, failing, .. } = &self.vertices[state];
+            let mut other_ways = edges.iter().map(|(step, _)| step).chain(cut).chain(failing);
+            held_back.contains(step) && !other_ways.contains(step)
+        };
+        let is_stuck = |state: usize| {
+            let mut owed =
+                self.vertices[state].possible.iter().filter(|it| self.system.is_obliged(it));
+            self.someone_waits(state)
+                && !self.is_deadlock(state)
+                && owed.all(|step| is_held(state, step))
+        };
+        let mut loops = self.nodes().flat_map(|waiter| self.loops(waiter, |_| true));
+        self.nearest(is_stuck).is_some()
+            || loops.any(|(states, steps)| {
+                let is_owed = |step: &Step| {
+                    self.system.is_obliged(step) && !states.iter().all(|&it| is_held(it, step))
+                };
+                self.is_fair_to(is_owed, &states, &steps)
+            })
     }
 
     /// Each component of a wait over the steps that are `allowed`, with those steps within it.
