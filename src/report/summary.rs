@@ -94,7 +94,7 @@ pub fn headline(report: &Report) -> String {
         return format!("{}, after falling back to {rounds} rounds", verdict(report));
     }
     let open =
-        left_open.iter().map(String::as_str).chain(["any fault of a later round"]).join(" and ");
+        left_open.iter().map(String::as_str).chain(["any fault of a later round"]).join(", ");
     format!(
         "holds for {rounds} rounds only, after falling back from endless ones; that leaves open {open}"
     )
