@@ -16,6 +16,8 @@ pub struct Activity {
     pub requesters: BTreeSet<Node>,
     pub entrants: BTreeSet<Node>,
     pub withdraws: bool,
+    /// Whether a critical section ends in a step that is no exit.
+    pub leaves: bool,
     pub sends: bool,
     pub faults: BTreeSet<Fault>,
     /// The steps that a `bound` cuts somewhere, without their messages.
@@ -66,6 +68,9 @@ impl Activity {
             self.entrants.insert(node);
         }
         self.faults.extend(step.fault());
+        self.leaves |= before == Phase::Critical
+            && after == Phase::Idle
+            && !matches!(step, Step::Exit | Step::Restart);
         let waited = before == Phase::Waiting || step == Step::Request;
         self.withdraws |= waited && after == Phase::Idle && step != Step::Restart;
     }

@@ -33,7 +33,9 @@ pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<
     let (mut never_ran, mut faults_not_exercised) = (Vec::new(), IndexMap::new());
     if coverage.complete {
         for (index, handler) in setup.outline.handlers.iter().enumerate() {
-            if !coverage.activity.handlers_run.contains(&index) {
+            // A step records one handler, and `leave` runs a second.
+            let runs_on_leaving = coverage.activity.leaves && handler.name == "on exit";
+            if !coverage.activity.handlers_run.contains(&index) && !runs_on_leaving {
                 never_ran.push(format!("{} (line {})", handler.name, handler.line));
             }
         }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-pub use super::syntax::tree::Comparison;
 use super::{diagnostic::Warning, source::Span, types::Type};
+pub use super::{syntax::tree::Comparison, types::Field};
 use crate::protocol::{Outline, Phase};
 
 #[derive(Debug)]
@@ -37,17 +37,18 @@ pub struct Program {
     pub warnings: Vec<Warning>,
 }
 
+impl Program {
+    pub fn on_exit(&self) -> &[Stmt] {
+        let handler = self.handlers.iter().find(|handler| handler.trigger == Trigger::Exit);
+        handler.map_or(&[], |handler| &handler.body)
+    }
+}
+
 #[derive(Debug)]
 pub enum Rounds {
     Count(Expr),
     Forever,
     Conditional(Vec<(Expr, Rounds)>, Box<Rounds>),
-}
-
-#[derive(Clone, Debug)]
-pub struct Field {
-    pub name: String,
-    pub ty: Type,
 }
 
 #[derive(Debug)]
@@ -122,6 +123,7 @@ pub enum Use {
     /// An assignment to the variable, or a method that changes it.
     Change(usize),
     Withdraw,
+    Leave,
     AnyPhase,
     AnyVar(usize),
     InFlight(usize),
@@ -162,6 +164,7 @@ pub enum Stmt {
     },
     Assert(Expr),
     Withdraw(Span),
+    Leave(Span),
     Call {
         procedure: usize,
         args: Vec<Expr>,
@@ -235,12 +238,12 @@ pub enum Clause {
     If(Expr),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Collection {
     Set,
     List,
-    /// From pairs of a node and its value.
-    Map,
+    /// From pairs of a key of this type and its value.
+    Map(Type),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

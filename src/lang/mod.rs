@@ -22,8 +22,8 @@ use ir::Program;
 pub use limits::MAX_TEXT;
 pub use run::{Instance, Message, Value, scope::ScopeError};
 pub(crate) use {
-    ir::{Field, MessageKind},
-    types::Type,
+    ir::MessageKind,
+    types::{Field, Type},
 };
 
 /// A model that has been parsed and type-checked. It is cheap to clone.

@@ -14,9 +14,11 @@ pub enum Type {
     Node,
     Enum(Arc<Enum>),
     Tuple(Arc<[Type]>),
+    Record(Arc<Record>),
     Set(Arc<Type>),
     List(Arc<Type>),
-    Map(Arc<Type>),
+    /// With the type of its keys, and of its values. It has an entry for every key.
+    Map(Arc<Type>, Arc<Type>),
     /// Never directly inside another.
     Optional(Arc<Type>),
 }
@@ -25,6 +27,18 @@ pub enum Type {
 pub struct Enum {
     pub name: String,
     pub values: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Record {
+    pub name: String,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub name: String,
+    pub ty: Type,
 }
 
 /// Whether a value of one type may stand where another is wanted, from best to worst.
@@ -44,8 +58,21 @@ impl Type {
         Self::List(self.into())
     }
 
-    pub fn map(self) -> Self {
-        Self::Map(self.into())
+    pub fn map_by(self, key: Self) -> Self {
+        Self::Map(key.into(), self.into())
+    }
+
+    pub fn is_key(&self) -> bool {
+        matches!(self, Self::Node | Self::Enum(_))
+    }
+
+    /// The types of a tuple's parts, or of a record's fields.
+    pub fn parts(&self) -> Vec<&Self> {
+        match self {
+            Self::Tuple(parts) => parts.iter().collect(),
+            Self::Record(record) => record.fields.iter().map(|field| &field.ty).collect(),
+            _ => Vec::new(),
+        }
     }
 
     pub fn optional(&self) -> Self {
@@ -59,8 +86,8 @@ impl Type {
 
     pub fn size(&self) -> usize {
         1 + match self {
-            Self::Tuple(parts) => parts.iter().map(Self::size).sum(),
-            Self::Set(inner) | Self::List(inner) | Self::Map(inner) | Self::Optional(inner) => {
+            Self::Tuple(_) | Self::Record(_) => self.parts().into_iter().map(Self::size).sum(),
+            Self::Set(inner) | Self::List(inner) | Self::Map(_, inner) | Self::Optional(inner) => {
                 inner.size()
             }
             _ => 0,
@@ -77,9 +104,8 @@ impl Type {
                 Fit::No => Fit::No,
                 _ => Fit::UnlessNone,
             },
-            (Self::Set(a), Self::Set(b))
-            | (Self::List(a), Self::List(b))
-            | (Self::Map(a), Self::Map(b)) => a.fit(b),
+            (Self::Set(a), Self::Set(b)) | (Self::List(a), Self::List(b)) => a.fit(b),
+            (Self::Map(key, a), Self::Map(other_key, b)) if key == other_key => a.fit(b),
             (Self::Tuple(a), Self::Tuple(b)) if a.len() == b.len() => {
                 a.iter().zip(b.iter()).map(|(a, b)| a.fit(b)).fold(Fit::Always, Fit::max)
             }
@@ -98,7 +124,9 @@ impl Type {
             }
             (Self::Set(a), Self::Set(b)) => a.join(b)?.set(),
             (Self::List(a), Self::List(b)) => a.join(b)?.list(),
-            (Self::Map(a), Self::Map(b)) => a.join(b)?.map(),
+            (Self::Map(key, a), Self::Map(other_key, b)) if key == other_key => {
+                Self::Map(key.clone(), a.join(b)?.into())
+            }
             (Self::Tuple(a), Self::Tuple(b)) if a.len() == b.len() => {
                 Self::Tuple(a.iter().zip(b.iter()).map(|(a, b)| a.join(b)).collect::<Option<_>>()?)
             }
@@ -113,7 +141,12 @@ impl Type {
             Self::Tuple(parts) => {
                 parts.iter().map(Self::ordered).collect::<Option<_>>().map(Self::Tuple)
             }
-            Self::Set(_) | Self::List(_) | Self::Map(_) => None,
+            Self::Set(_) | Self::List(_) | Self::Map(..) => None,
+            Self::Record(_) => self
+                .parts()
+                .into_iter()
+                .all(|part| part.ordered().as_ref() == Some(part))
+                .then(|| self.clone()),
             _ => Some(self.clone()),
         }
     }
@@ -136,7 +169,20 @@ impl Type {
                     parts.iter().zip(types.iter()).map(|(part, ty)| ty.expression(part)).join(", ")
                 )
             }
-            (Json::Object(entries), Self::Map(ty)) => {
+            (Json::Object(values), Self::Record(record)) => {
+                let fields = values.values().zip(&record.fields);
+                format!(
+                    "{}({})",
+                    record.name,
+                    fields.map(|(value, field)| field.ty.expression(value)).join(", ")
+                )
+            }
+            (Json::Object(entries), Self::Map(key, ty)) if **key != Self::Node => {
+                let pairs =
+                    entries.iter().map(|(key, value)| format!("({key}, {})", ty.expression(value)));
+                format!("{{k: v for (k, v) in [{}]}}", pairs.format(", "))
+            }
+            (Json::Object(entries), Self::Map(_, ty)) => {
                 let values: Vec<Json> = entries.values().cloned().collect();
                 format!("{{j: [{}][id(j)] for j in nodes}}", list(&values, ty))
             }
@@ -156,7 +202,8 @@ impl fmt::Display for Type {
             Self::Tuple(parts) => write!(f, "({})", parts.iter().format(", ")),
             Self::Set(element) => write!(f, "set<{element}>"),
             Self::List(element) => write!(f, "list<{element}>"),
-            Self::Map(value) => write!(f, "map<node, {value}>"),
+            Self::Record(declared) => f.write_str(&declared.name),
+            Self::Map(key, value) => write!(f, "map<{key}, {value}>"),
             Self::Optional(inner) if **inner == Self::Never => f.write_str("none"),
             Self::Optional(inner) => write!(f, "{inner}?"),
         }

@@ -64,6 +64,16 @@ impl<'a, M> Turn<'a, M> {
         Ok(())
     }
 
+    /// Ends the critical section: the node is idle from here on. The checker sends no
+    /// [`Event::Exit`](super::Event::Exit) for it, so the step must do what an exit does.
+    pub fn leave(&mut self) -> Result<(), ModelError> {
+        if self.context.phase != Phase::Critical {
+            return Err(ModelError::new("only a critical node can leave"));
+        }
+        self.context.phase = Phase::Idle;
+        Ok(())
+    }
+
     /// Records which of [`Outline::handlers`](super::Outline::handlers) this step runs.
     pub fn ran(&mut self, handler: usize) {
         self.handler = Some(handler);

@@ -87,9 +87,12 @@ pub fn deed(event: Event, action: Option<&str>, message: Option<&Message>) -> St
 /// What a step changes and sends, a phrase each. `before` is its node's phase until then.
 pub fn effects(step: &Step, before: Phase) -> Vec<String> {
     let waits = before == Phase::Waiting || step.event == Event::Request;
-    let withdraws =
-        waits && step.phase == Phase::Idle && step.event != Event::Restart && step.error.is_none();
-    let mut phrases = Vec::from_iter(withdraws.then(|| "withdraws".to_owned()));
+    let turns_idle = step.phase == Phase::Idle
+        && !matches!(step.event, Event::Exit | Event::Restart)
+        && step.error.is_none();
+    let gives_up =
+        if waits { Some("withdraws") } else { (before == Phase::Critical).then_some("leaves") };
+    let mut phrases = Vec::from_iter(gives_up.filter(|_| turns_idle).map(str::to_owned));
     phrases.extend((!step.changed.is_empty()).then(|| assignments(&step.changed)));
     for (content, messages) in &step
         .sent

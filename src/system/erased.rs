@@ -127,6 +127,9 @@ fn take_turn<P: Protocol>(
     if event != Event::Crash {
         protocol.handle(turn, &mut state, event)?;
     }
+    if event == Event::Enter && turn.phase != Phase::Critical {
+        return Err(ModelError::new("it leaves as it enters, so no state would show it inside"));
+    }
     if !protocol.within_bounds(turn, &state)? {
         return Ok(Effect::Cut);
     }

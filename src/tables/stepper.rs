@@ -1,7 +1,9 @@
 //! Steps through one state at a time, and fills its own tables as it goes. It is for random walks
 //! and for costs, which follow a few moves of each state; a search uses [`super::Expansion`].
 
-use super::{Claims, Move, NumberPolicy, Reduction, StateFlags, StateRef, StateVector, Tables};
+use super::{
+    Claims, Flags, Move, NumberPolicy, Reduction, StateFlags, StateRef, StateVector, Tables,
+};
 use crate::{
     limits::{Budget, Stop},
     protocol::Node,
@@ -46,6 +48,12 @@ impl<'a> Stepper<'a> {
             }
         });
         Ok((flags, moves))
+    }
+
+    /// Whether one of [`Self::moves`] ends its node's critical section, by an exit or by leaving.
+    pub fn ends_critical_section(&self, state: StateRef, NodeMove { node, mv }: NodeMove) -> bool {
+        let is_critical = |cell| self.tables.flags(node, cell).has(Flags::CRITICAL);
+        is_critical(state.cell(node)) && !is_critical(mv.target.known())
     }
 
     /// The state that one of [`Self::moves`] leads to.

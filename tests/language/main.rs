@@ -1,5 +1,6 @@
 //! The model language, driven through the `Protocol` trait as the engine drives it.
 
+mod data;
 mod errors;
 mod expressions;
 mod layout;

@@ -53,7 +53,7 @@ pub fn uncontended_messages(
             let sent = stepper.tables.messages_sent(taken.node, state.cell(taken.node), &taken.mv);
             let stage = match taken.mv.step {
                 Step::Request => Stage::Requested,
-                Step::Exit => Stage::Left,
+                _ if stepper.ends_critical_section(state.as_ref(), taken) => Stage::Left,
                 _ => stage,
             };
             ((stepper.apply(state.as_ref(), taken), stage), sent)
@@ -81,9 +81,9 @@ pub fn synchronisation_delay(
         |flags: StateFlags| flags.any.has(Flags::WAITING) && flags.any.has(Flags::CRITICAL);
     let mut starts = Vec::new();
     for state in quiet_states(explored, is_contended, &mut stepper, budget)? {
-        for exit in
-            stepper.moves(state.as_ref())?.1.into_iter().filter(|taken| taken.mv.step == Step::Exit)
-        {
+        let mut exits = stepper.moves(state.as_ref())?.1;
+        exits.retain(|&taken| stepper.ends_critical_section(state.as_ref(), taken));
+        for exit in exits {
             starts.push(Wave { state: stepper.apply(state.as_ref(), exit), due: Vec::new() });
         }
     }

@@ -74,7 +74,7 @@ impl Typed {
             return Ok((expr, Type::clone(element)));
         }
         let help = match ty {
-            Type::Map(_) => {
+            Type::Map(..) => {
                 Some("a map's keys are `nodes`, and its values `[m[j] for j in nodes]`")
             }
             Type::Tuple(_) => Some("a set is written in braces: `{a, b}`"),
@@ -91,7 +91,7 @@ pub fn mismatch(span: Span, wanted: &Type, found: &Type) -> SourceError {
         (Type::Node, Type::Int) | (Type::Int, Type::Node) => {
             Some("`node(k)` is the node with number k, and `id(j)` is the number of node j")
         }
-        (Type::Map(_), Type::Set(_)) => {
+        (Type::Map(..), Type::Set(_)) => {
             Some("a map has an entry for every node: `{j: e for j in nodes}`")
         }
         (Type::List(_), Type::Set(_)) => Some("a list is written `[a, b]` or `[x for x in s]`"),

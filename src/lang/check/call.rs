@@ -18,6 +18,12 @@ const FUNCTIONS: [&str; 12] =
 
 impl Body<'_> {
     pub fn call(&mut self, name: &Name, args: &[tree::Expr]) -> Checked {
+        if let Some(ty @ Type::Record(record)) = self.names.types.get(&name.text) {
+            return Ok((
+                ExprKind::Tuple(self.arguments(name, &record.fields, args, "field")?),
+                ty.clone(),
+            ));
+        }
         let Some(signature) = self.names.functions.get(&name.text) else {
             return self.builtin_call(name, args);
         };
@@ -134,7 +140,7 @@ impl Body<'_> {
     fn len(&mut self, collection: &tree::Expr) -> Checked {
         let collection = self.expr(collection)?.unwrapped();
         let collection = match collection.ty {
-            Type::Map(_) | Type::Tuple(_) => collection.expr,
+            Type::Map(..) | Type::Tuple(_) => collection.expr,
             _ => collection.elements()?.0,
         };
         Ok((ExprKind::Unary(Unary::Len, Box::new(collection)), Type::Int))

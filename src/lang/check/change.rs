@@ -1,6 +1,12 @@
 //! Checks whatever changes a variable: assignments and methods.
 
-use super::{body::Body, call::wrong_count, expression::Checked, names::Global, operator::meaning};
+use super::{
+    body::Body,
+    call::wrong_count,
+    expression::Checked,
+    names::Global,
+    operator::{field, meaning},
+};
 use crate::lang::{
     diagnostic::{Result, SourceError},
     ir::{Edit, End, Expr, ExprKind, Pattern, Place, Stmt, Use},
@@ -96,9 +102,15 @@ impl Body<'_> {
                 path.push(index);
                 Ok((Place { var, path, span }, ty))
             }
-            Written::Member(..) => {
-                Err(SourceError::new(span, "a node changes only its own variables")
-                    .help("write the variable's name alone, or send a message"))
+            Written::Member(owner, name) => {
+                let Type::Record(record) = self.expr(owner)?.ty.unwrapped().clone() else {
+                    return Err(SourceError::new(span, "a node changes only its own variables")
+                        .help("write the variable's name alone, or send a message"));
+                };
+                let (Place { var, mut path, .. }, _) = self.place(owner)?;
+                let (index, ty) = field(&record, name)?;
+                path.push(index);
+                Ok((Place { var, path, span }, ty))
             }
             Written::Tuple(_) => {
                 Err(SourceError::new(span, "a tuple of variables cannot be assigned")

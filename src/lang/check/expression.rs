@@ -5,11 +5,12 @@
 use super::{
     body::{Body, Typed, mismatch},
     names::{Global, unknown, within_size},
+    operator::{binary, field},
 };
 use crate::{
     lang::{
         diagnostic::{Result, SourceError},
-        ir::{Builtin, Clause, Collection, Expr, ExprKind, Generator, Unary, Use},
+        ir::{Builtin, Clause, Collection, Expr, ExprKind, Generator, Operator, Unary, Use},
         source::Span,
         syntax::tree::{self, ExprKind as Written, Name, Shape},
         types::Type,
@@ -84,6 +85,14 @@ impl Body<'_> {
                     }
                     (Use::OwnBuiltin, ExprKind::Builtin(builtin), ty)
                 }
+                None if let Some(ty @ Type::Enum(declared)) = self.names.types.get(&name.text) => {
+                    let value =
+                        |index| Expr { kind: ExprKind::Scalar(index as i64), span: name.span };
+                    return Ok((
+                        ExprKind::Set((0..declared.values.len()).map(value).collect()),
+                        ty.clone().set(),
+                    ));
+                }
                 None => return Err(self.unknown_value(name)),
             },
         };
@@ -114,9 +123,7 @@ impl Body<'_> {
             "N" => Some("the number of nodes is `len(nodes)`".into()),
             "crashed" => Some("a crashed node runs no code; a claim may read `i.crashed`".into()),
             _ if names.functions.get(text).is_some() => Some(format!("call it: `{text}(...)`")),
-            _ if names.enums.get(text).is_some() => {
-                Some("an enum's values are written bare".into())
-            }
+            _ if names.types.get(text).is_some() => Some(format!("build one: `{text}(...)`")),
             _ => None,
         };
         let known = self.local_names().chain(names.values.names()).chain(["nodes"]);
@@ -124,7 +131,18 @@ impl Body<'_> {
     }
 
     fn member(&mut self, node: &tree::Expr, name: &Name, span: Span) -> Checked {
-        let node = Box::new(self.expect(node, &Type::Node)?);
+        let owner = self.expr(node)?;
+        if let (Written::Name(_), Type::Set(element)) = (&node.kind, &owner.ty)
+            && matches!(**element, Type::Enum(_))
+        {
+            return Err(mismatch(node.span, &Type::Node, &owner.ty)
+                .help("an enum's values are written bare"));
+        }
+        if let Type::Record(record) = owner.ty.unwrapped() {
+            let (index, ty) = field(record, name)?;
+            return Ok((binary(owner.unwrapped().expr, Operator::Index, index), ty));
+        }
+        let node = Box::new(owner.coerce(&Type::Node)?);
         if let Some((Global::Var(var), ty)) = self.names.values.get(&name.text) {
             self.note(Use::AnyVar(*var), span);
             return Ok((ExprKind::VarOf(node, *var), ty.clone()));
@@ -195,12 +213,18 @@ impl Body<'_> {
             (Shape::Set, ty) => (Collection::Set, ty.set(), element.expr),
             (Shape::List, ty) => (Collection::List, ty.list(), element.expr),
             (Shape::Map, Type::Tuple(entry)) => {
-                self.note(Use::NodeCount, span);
-                let wanted = Type::Tuple([Type::Node, entry[1].clone()].into());
-                let message = format!("a map's keys are nodes, not `{}`", entry[0]);
+                let key = Some(entry[0].unwrapped())
+                    .filter(|key| key.is_key())
+                    .map_or(Type::Node, Type::clone);
+                if key == Type::Node {
+                    self.note(Use::NodeCount, span);
+                }
+                let wanted = Type::Tuple([key.clone(), entry[1].clone()].into());
+                let message =
+                    format!("a map's keys are nodes or an enum's values, not `{}`", entry[0]);
                 let element =
                     element.coerce(&wanted).map_err(|_| SourceError::new(span, message))?;
-                (Collection::Map, entry[1].clone().map(), element)
+                (Collection::Map(key.clone()), entry[1].clone().map_by(key), element)
             }
             _ => {
                 let error = SourceError::new(span, "this comprehension needs brackets");

@@ -257,8 +257,14 @@ impl<'a> Checker<'a> {
         for written in &self.file.handlers {
             let mut body = Body::new(self.names);
             let handler = body.handler(written, actions)?;
-            let may_withdraw =
-                self.permit(EvalContext::Node, body.uses.clone())?.contains(&Use::Withdraw);
+            let uses = self.permit(EvalContext::Node, body.uses.clone())?;
+            if handler.trigger == Trigger::Enter && uses.contains(&Use::Leave) {
+                let span = self.calls.through_calls(&body.uses)[&Use::Leave];
+                let error =
+                    SourceError::new(span, "a node cannot leave in the step in which it enters");
+                return Err(error.help("no state would show it inside; leave from an `action`"));
+            }
+            let may_withdraw = uses.contains(&Use::Withdraw);
             self.lints.extend(body.lints);
             self.lints.extend(lint::impossible_phases(&handler, &body.uses, may_withdraw));
             actions += usize::from(matches!(handler.trigger, Trigger::Action(_)));

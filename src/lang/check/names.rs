@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use itertools::Itertools;
+use petgraph::{algo::toposort, graphmap::DiGraphMap};
 
 use crate::lang::{
     diagnostic::{Result, SourceError},
@@ -10,7 +11,7 @@ use crate::lang::{
     limits::MAX_TYPE_SIZE,
     source::Span,
     syntax::tree::{self, FunctionBody, Name, TypeKind},
-    types::{Enum, Type},
+    types::{Enum, Record, Type},
 };
 
 const BUILTIN_TYPES: [&str; 6] = ["bool", "int", "node", "set", "list", "map"];
@@ -18,7 +19,8 @@ const BUILTIN_TYPES: [&str; 6] = ["bool", "int", "node", "set", "list", "map"];
 /// Types, values, functions and messages each have their own names.
 #[derive(Debug, Default)]
 pub struct Names {
-    pub enums: Table<Type>,
+    /// The enums and the records.
+    pub types: Table<Type>,
     pub values: Table<(Global, Type)>,
     pub functions: Table<Signature>,
     pub messages: Table<(usize, MessageKind)>,
@@ -99,6 +101,7 @@ impl Names {
         for declared in &file.enums {
             names.declare_enum(declared)?;
         }
+        names.declare_records(&file.records)?;
         for (index, param) in file.params.iter().enumerate() {
             names.declare_value(&param.name, Global::Param(index), names.resolve(&param.ty)?)?;
         }
@@ -118,6 +121,11 @@ impl Names {
             };
             let signature =
                 Signature { index: *count, args: names.fields(&function.args)?, result };
+            if let Some(Type::Record(_)) = names.types.get(&function.name.text) {
+                let message =
+                    format!("`{}` is a record, so it cannot name a function", function.name.text);
+                return Err(SourceError::new(function.name.span, message));
+            }
             names.functions.declare(&function.name, signature)?;
             *count += 1;
         }
@@ -131,19 +139,51 @@ impl Names {
     }
 
     fn declare_enum(&mut self, tree::Enum { name, values }: &tree::Enum) -> Result<()> {
-        if BUILTIN_TYPES.contains(&name.text.as_str()) {
-            return Err(SourceError::new(name.span, format!("`{}` is built in", name.text)));
-        }
         if values.is_empty() {
             return Err(SourceError::new(name.span, "an enum needs at least one value"));
         }
         let texts = values.iter().map(|value| value.text.clone()).collect();
         let ty = Type::Enum(Arc::new(Enum { name: name.text.clone(), values: texts }));
-        self.enums.declare(name, ty.clone())?;
+        self.declare_type(name, ty.clone())?;
         for (index, value) in values.iter().enumerate() {
             self.declare_value(value, Global::EnumValue(index), ty.clone())?;
         }
         Ok(())
+    }
+
+    /// A record is declared after those that it holds.
+    fn declare_records(&mut self, records: &[tree::Record]) -> Result<()> {
+        let mut holds = DiGraphMap::<usize, ()>::new();
+        let indices: BTreeMap<&str, usize> =
+            records.iter().map(|it| it.name.text.as_str()).zip(0..).collect();
+        for (index, record) in records.iter().enumerate() {
+            holds.add_node(index);
+            for held in
+                record.fields.iter().flat_map(|(_, ty)| ty.names()).filter_map(|it| indices.get(it))
+            {
+                holds.add_edge(*held, index, ());
+            }
+        }
+        let order = toposort(&holds, None).map_err(|cycle| {
+            let name = &records[cycle.node_id()].name;
+            SourceError::new(name.span, format!("`{}` holds itself", name.text))
+                .help("nothing may recurse, directly or through others")
+        })?;
+        for tree::Record { name, fields } in order.into_iter().map(|index| &records[index]) {
+            if fields.is_empty() {
+                return Err(SourceError::new(name.span, "a record needs at least one field"));
+            }
+            let record = Record { name: name.text.clone(), fields: self.fields(fields)? };
+            self.declare_type(name, within_size(Type::Record(record.into()), name.span)?)?;
+        }
+        Ok(())
+    }
+
+    fn declare_type(&mut self, name: &Name, ty: Type) -> Result<()> {
+        if BUILTIN_TYPES.contains(&name.text.as_str()) {
+            return Err(SourceError::new(name.span, format!("`{}` is built in", name.text)));
+        }
+        self.types.declare(name, ty)
     }
 
     fn declare_value(&mut self, name: &Name, meaning: Global, ty: Type) -> Result<()> {
@@ -185,14 +225,15 @@ impl Names {
             ("node", []) => Ok(Type::Node),
             ("set", [element]) => Ok(element.clone().set()),
             ("list", [element]) => Ok(element.clone().list()),
-            ("map", [Type::Node, value]) => Ok(value.clone().map()),
+            ("map", [key, value]) if key.is_key() => Ok(value.clone().map_by(key.clone())),
             ("set", _) => write("set<T>"),
             ("list", _) => write("list<T>"),
-            ("map", _) => write("map<node, T>"),
-            (text, _) => match self.enums.get(text) {
+            ("map", _) => write("map<node, T>")
+                .map_err(|error| error.help("its keys may also be an enum's values")),
+            (text, _) => match self.types.get(text) {
                 Some(ty) if args.is_empty() => Ok(ty.clone()),
                 None if !BUILTIN_TYPES.contains(&text) => {
-                    let known = self.enums.names().chain(BUILTIN_TYPES);
+                    let known = self.types.names().chain(BUILTIN_TYPES);
                     Err(unknown("type", name).or_help(advice_on_type(text)).suggest(text, known))
                 }
                 _ => write(text),

@@ -9,8 +9,8 @@ use crate::lang::{
     diagnostic::{Result, SourceError},
     ir::{Comparison, Expr, ExprKind, Operator, Unary},
     source::Span,
-    syntax::tree::{self, Operator as Symbol},
-    types::Type,
+    syntax::tree::{self, Name, Operator as Symbol},
+    types::{Record, Type},
 };
 
 impl Body<'_> {
@@ -59,7 +59,7 @@ impl Body<'_> {
     ) -> Result<(Expr, Type)> {
         let (key, part) = match owner.unwrapped() {
             Type::List(element) => (Type::Int, &**element),
-            Type::Map(value) => (Type::Node, &**value),
+            Type::Map(key, value) => (Type::clone(key), &**value),
             Type::Tuple(parts) => {
                 let part = match index.kind {
                     tree::ExprKind::Int(position) => parts.get(position as usize),
@@ -77,6 +77,19 @@ impl Body<'_> {
         };
         Ok((self.expect(index, &key)?, part.clone()))
     }
+}
+
+/// A record's field as an index into it, and the field's type.
+pub fn field(record: &Record, name: &Name) -> Result<(Expr, Type)> {
+    let names = || record.fields.iter().map(|field| field.name.as_str());
+    let Some(index) = names().position(|known| known == name.text) else {
+        let message = format!("`{}` has no field `{}`", record.name, name.text);
+        return Err(SourceError::new(name.span, message).suggest(&name.text, names()));
+    };
+    Ok((
+        Expr { kind: ExprKind::Scalar(index as i64), span: name.span },
+        record.fields[index].ty.clone(),
+    ))
 }
 
 pub fn binary(left: Expr, operator: Operator, right: Expr) -> ExprKind {

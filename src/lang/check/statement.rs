@@ -37,6 +37,10 @@ impl Body<'_> {
                 self.note(Use::Withdraw, stmt.span);
                 Ok(Stmt::Withdraw(stmt.span))
             }
+            StmtKind::Leave => {
+                self.note(Use::Leave, stmt.span);
+                Ok(Stmt::Leave(stmt.span))
+            }
             StmtKind::Expr(expr) => self.call_statement(expr),
         }
     }

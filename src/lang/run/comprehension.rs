@@ -9,17 +9,18 @@ use super::{
 use crate::lang::{
     ir::{Clause, Collection, Expr, Generator, Operator, Reduction},
     source::Span,
+    types::Type,
 };
 
 /// Takes one element, and says whether it wants more.
 type Consumer<'c, 'a> = &'c mut dyn FnMut(&mut Machine<'a>, Value) -> Result<bool>;
 
 impl<'a> Machine<'a> {
-    pub fn collect(&mut self, into: Collection, from: &Generator, span: Span) -> Result<Value> {
+    pub fn collect(&mut self, into: &Collection, from: &Generator, span: Span) -> Result<Value> {
         let value = match into {
             Collection::Set => self.collect_set(from, span),
             Collection::List => self.collect_list(from, span),
-            Collection::Map => self.collect_map(from, span),
+            Collection::Map(key) => self.collect_map(key, from, span),
         }?;
         self.admit(value, span)
     }
@@ -43,18 +44,27 @@ impl<'a> Machine<'a> {
         Ok(Value::from_iter(list))
     }
 
-    fn collect_map(&mut self, from: &Generator, span: Span) -> Result<Value> {
-        let mut entries = vec![None; self.at.topology.nodes()];
+    fn collect_map(&mut self, key: &Type, from: &Generator, span: Span) -> Result<Value> {
+        let name = |place: usize| match key {
+            Type::Enum(declared) => format!("`{}`", declared.values[place]),
+            _ => format!("node {place}"),
+        };
+        let keys = if let Type::Enum(declared) = key {
+            declared.values.len()
+        } else {
+            self.at.topology.nodes()
+        };
+        let mut entries = vec![None; keys];
         self.generate(&from.clauses, &from.element, &mut |machine, entry| {
-            let (node, value) = (entry.items()[0].scalar(), entry.items()[1].clone());
-            match entries[node as usize].replace(value) {
+            let (place, value) = (entry.items()[0].scalar() as usize, entry.items()[1].clone());
+            match entries[place].replace(value) {
                 None => Ok(true),
-                Some(_) => Err(machine.fault(span, &format!("gives node {node} two entries"))),
+                Some(_) => Err(machine.fault(span, &format!("gives {} two entries", name(place)))),
             }
         })?;
         match entries.iter().position(Option::is_none) {
             None => Ok(entries.into_iter().flatten().collect()),
-            Some(node) => Err(self.fault(span, &format!("gives node {node} no entry"))),
+            Some(place) => Err(self.fault(span, &format!("gives {} no entry", name(place)))),
         }
     }
 

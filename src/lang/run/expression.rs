@@ -32,7 +32,7 @@ impl<'a> Machine<'a> {
             ExprKind::InFlight(kind) => self.in_flight(*kind, span),
             ExprKind::Tuple(parts) | ExprKind::List(parts) => self.sequence(parts, span),
             ExprKind::Set(elements) => self.set(elements, span),
-            ExprKind::Collect(collection, generator) => self.collect(*collection, generator, span),
+            ExprKind::Collect(collection, generator) => self.collect(collection, generator, span),
             ExprKind::Reduce(reduction, generator) => self.reduce(*reduction, generator, span),
             ExprKind::Unwrap(inner) => self.unwrap(inner),
             ExprKind::Narrow(inner, ty) => self.narrow(inner, ty),

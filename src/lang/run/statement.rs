@@ -41,6 +41,7 @@ impl Machine<'_> {
             Stmt::Send { kind, fields, to } => self.send(*kind, fields, to, turn),
             Stmt::Assert(test) => self.assert(test),
             Stmt::Withdraw(span) => self.withdraw(*span, turn),
+            Stmt::Leave(span) => self.leave(*span, turn),
             Stmt::Call { procedure, args, span } => self.perform(*procedure, args, *span, turn),
         }
     }
@@ -99,6 +100,13 @@ impl Machine<'_> {
         turn.withdraw().map_err(|error| self.locate(span, error))?;
         self.at.phase = turn.phase;
         Ok(())
+    }
+
+    fn leave(&mut self, span: Span, turn: Step) -> Result<()> {
+        turn.leave().map_err(|error| self.locate(span, error))?;
+        self.at.phase = turn.phase;
+        let on_exit = self.program.on_exit();
+        self.with_frame(Vec::new(), |machine| machine.run(on_exit, turn))
     }
 
     fn perform(&mut self, procedure: usize, args: &[Expr], span: Span, turn: Step) -> Result<()> {

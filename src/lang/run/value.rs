@@ -14,7 +14,8 @@ pub enum Value {
     None,
     /// A bool as 0 or 1, an int, a node's number or an enum value's position.
     Scalar(i64),
-    /// A tuple, a list, a set in ascending order, or a map's values in the order of the nodes.
+    /// A tuple, a record's fields, a list, a set in ascending order, or a map's values in the order
+    /// of its keys.
     Items(Items),
 }
 
@@ -67,7 +68,7 @@ impl Value {
             (_, Type::Tuple(types)) => {
                 self.items().iter().zip(types.iter()).all(|(part, ty)| part.conforms_to(ty))
             }
-            (_, Type::Set(ty) | Type::List(ty) | Type::Map(ty)) => {
+            (_, Type::Set(ty) | Type::List(ty) | Type::Map(_, ty)) => {
                 self.items().iter().all(|item| item.conforms_to(ty))
             }
             _ => true,
@@ -85,9 +86,22 @@ impl Value {
             (_, Type::Set(ty) | Type::List(ty)) => {
                 self.items().iter().map(|item| item.to_json(ty)).collect()
             }
-            (_, Type::Map(ty)) => {
-                let entries = self.items().iter().enumerate();
-                entries.map(|(node, value)| (node.to_string(), value.to_json(ty))).collect()
+            (_, Type::Record(record)) => {
+                let fields = record.fields.iter().zip(self.items());
+                fields
+                    .map(|(field, value)| (field.name.clone(), value.to_json(&field.ty)))
+                    .collect()
+            }
+            (_, Type::Map(key, ty)) => {
+                let name = |place: usize| match &**key {
+                    Type::Enum(declared) => declared.values[place].clone(),
+                    _ => place.to_string(),
+                };
+                self.items()
+                    .iter()
+                    .enumerate()
+                    .map(|(place, value)| (name(place), value.to_json(ty)))
+                    .collect()
             }
             _ => self.scalar().into(),
         }

@@ -10,6 +10,7 @@ use crate::lang::{
         Unary,
     },
     source::Span,
+    types::Type,
 };
 
 impl Flow<'_> {
@@ -46,7 +47,15 @@ impl Flow<'_> {
                 let elements = self.eval_all(elements)?;
                 Shape::Items(self.algebra.join_all(&elements, span).into(), Some(elements.len()))
             }
-            ExprKind::Collect(Collection::Map, generator) => self.collect_map(generator, span)?,
+            ExprKind::Collect(Collection::Map(Type::Node), generator) => {
+                self.collect_map(generator, span)?
+            }
+            ExprKind::Collect(Collection::Map(_), generator) => {
+                match self.collect(generator, span)?.element() {
+                    Shape::Tuple(pair) => Shape::Items(pair[1].clone().into(), None),
+                    _ => Shape::Plain,
+                }
+            }
             ExprKind::Collect(_, generator) => self.collect(generator, span)?,
             ExprKind::Reduce(reduction, generator) => {
                 let items = self.collect(generator, span)?;

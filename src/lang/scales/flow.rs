@@ -40,6 +40,7 @@ pub struct Flow<'a> {
     pub node: Node,
     pub vars: Vec<Shape>,
     pub locals: Vec<Shape>,
+    pub is_leaving: bool,
     pub operations_left: usize,
 }
 
@@ -103,7 +104,14 @@ impl Flow<'_> {
             Type::Tuple(parts) => {
                 Shape::Tuple(parts.iter().map(|ty| self.slots_of(ty)).try_collect()?)
             }
-            Type::Map(ty) => Shape::Map((0..self.width).map(|_| self.slots_of(ty)).try_collect()?),
+            Type::Record(record) => Shape::Tuple(self.slots(&record.fields)?.into()),
+            // Only a map by node has its entries told apart.
+            Type::Map(key, ty) if **key != Type::Node => {
+                Shape::Items(self.slots_of(ty)?.into(), None)
+            }
+            Type::Map(_, ty) => {
+                Shape::Map((0..self.width).map(|_| self.slots_of(ty)).try_collect()?)
+            }
             Type::Set(ty) if **ty == Type::Node => self.set_of_nodes(self.algebra.nodes),
             Type::Set(ty) | Type::List(ty) => Shape::Items(self.slots_of(ty)?.into(), None),
             _ => Shape::Plain,
@@ -126,9 +134,10 @@ impl Flow<'_> {
             (_, Type::Set(ty) | Type::List(ty)) => {
                 Shape::Items(common(ty).into(), Some(value.items().len()))
             }
-            (_, Type::Map(ty)) => Shape::Map(vec![common(ty); self.width].into()),
-            (_, Type::Tuple(types)) => {
-                let parts = value.items().iter().zip(types.iter());
+            (_, Type::Map(key, ty)) if **key != Type::Node => Shape::Items(common(ty).into(), None),
+            (_, Type::Map(_, ty)) => Shape::Map(vec![common(ty); self.width].into()),
+            (_, ty @ (Type::Tuple(_) | Type::Record(_))) => {
+                let parts = value.items().iter().zip(ty.parts());
                 Shape::Tuple(parts.map(|(part, ty)| self.constant(part, ty)).collect())
             }
             _ => Shape::Plain,
@@ -286,7 +295,14 @@ impl Flow<'_> {
                     self.call(args, *span, &mut |flow| flow.block(body))?;
                 }
                 Stmt::Assert(test) => _ = self.eval(test)?,
-                Stmt::Withdraw(_) => {}
+                // Within `on exit` a `leave` fails, so it goes no deeper.
+                Stmt::Leave(span) if !self.is_leaving => {
+                    self.is_leaving = true;
+                    let on_exit = self.program.on_exit();
+                    self.call(Vec::new(), *span, &mut |flow| flow.block(on_exit))?;
+                    self.is_leaving = false;
+                }
+                Stmt::Withdraw(_) | Stmt::Leave(_) => {}
             }
             block = rest;
         }

@@ -69,6 +69,7 @@ impl Timestamps {
             node: 0,
             vars: Vec::new(),
             locals: Vec::new(),
+            is_leaving: false,
             operations_left: MAX_OPERATIONS,
         };
         flow.run(params).ok()?;

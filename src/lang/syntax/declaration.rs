@@ -10,7 +10,7 @@ use crate::{
     protocol::{ClaimKind, Network},
 };
 
-const KEYWORDS: &str = "network rounds backlog nodes max_wait require unchecked enum message \
+const KEYWORDS: &str = "network rounds backlog nodes max_wait require unchecked enum record message \
     reliable param var durable fn request enter exit crash restart on action optional bound invariant \
     reachable";
 
@@ -45,6 +45,7 @@ impl Parser<'_> {
             "require" => file.requirements.push(self.expression()?),
             "unchecked" => file.unchecked.extend(self.property_names()?),
             "enum" => file.enums.push(self.enumeration()?),
+            "record" => file.records.push(self.record()?),
             "message" => file.messages.push(self.message(false)?),
             "reliable" => file.messages.push(self.after("message")?.message(true)?),
             "param" => file.params.push(self.param()?),
@@ -138,6 +139,11 @@ impl Parser<'_> {
         let name = self.name("the enum's name")?;
         let values = self.after("{")?.list("}", |parser| parser.name("a value's name"))?;
         Ok(Enum { name, values })
+    }
+
+    fn record(&mut self) -> Result<Record> {
+        let name = self.name("the record's name")?;
+        Ok(Record { name, fields: self.after("(")?.list(")", Self::typed_name)? })
     }
 
     fn message(&mut self, reliable: bool) -> Result<Message> {

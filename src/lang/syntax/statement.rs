@@ -42,6 +42,7 @@ impl Parser<'_> {
             "choose" => Self::choose_statement,
             "send" if second.text != "(" => Self::send_statement,
             "withdraw" if stands_alone => |_| Ok(StmtKind::Withdraw),
+            "leave" if stands_alone => |_| Ok(StmtKind::Leave),
             word => match advice_on(word) {
                 Some(help) if second.text != "(" || matches!(word, "elif" | "while" | "else") => {
                     return Err(self.no_statement().help(help));

@@ -15,6 +15,7 @@ pub struct File {
     pub requirements: Vec<Expr>,
     pub unchecked: Vec<Name>,
     pub enums: Vec<Enum>,
+    pub records: Vec<Record>,
     pub messages: Vec<Message>,
     pub params: Vec<Param>,
     pub vars: Vec<Var>,
@@ -47,6 +48,12 @@ pub struct Backlog {
 pub struct Enum {
     pub name: Name,
     pub values: Vec<Name>,
+}
+
+#[derive(Debug)]
+pub struct Record {
+    pub name: Name,
+    pub fields: Vec<(Name, Type)>,
 }
 
 #[derive(Debug)]
@@ -118,6 +125,19 @@ pub struct Type {
     pub span: Span,
 }
 
+impl Type {
+    /// Every name of a type in it.
+    pub fn names(&self) -> Vec<&str> {
+        match &self.kind {
+            TypeKind::Named(name, args) => {
+                args.iter().flat_map(Self::names).chain([name.text.as_str()]).collect()
+            }
+            TypeKind::Tuple(parts) => parts.iter().flat_map(Self::names).collect(),
+            TypeKind::Optional(inner) => inner.names(),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub enum TypeKind {
     /// Such as `int` or `map<node, int>`.
@@ -159,6 +179,7 @@ pub enum StmtKind {
     Send(Name, Vec<Expr>, Expr),
     Assert(Expr),
     Withdraw,
+    Leave,
     Expr(Expr),
 }
 

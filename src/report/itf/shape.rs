@@ -42,7 +42,16 @@ impl Shape {
             Type::Enum(_) => Self::Str,
             Type::Tuple(parts) => Self::Tuple(parts.iter().map(Self::declared).collect()),
             Type::Set(element) | Type::List(element) => Self::List(boxed(element)),
-            Type::Map(values) => Self::Map { has_int_keys: true, values: boxed(values) },
+            Type::Record(record) => {
+                let fields = record
+                    .fields
+                    .iter()
+                    .map(|field| (field.name.clone(), Self::declared(&field.ty)));
+                Self::Record(Record(fields.collect()))
+            }
+            Type::Map(key, values) => {
+                Self::Map { has_int_keys: !matches!(**key, Type::Enum(_)), values: boxed(values) }
+            }
             Type::Optional(inner) => Self::Optional(boxed(inner)),
         }
     }

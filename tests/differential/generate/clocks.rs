@@ -36,6 +36,8 @@ pub const CLOCKS: &Grammar = &[
             "kept = {n + 1 for n in kept if n < a}",
             "a = min(kept | {a})",
             "seen[successor] = b",
+            "if true { choose c in Side; marks[c] = Mark(a, self); b = marks[left].at }",
+            "marks[right].at = marks[left].at + 1",
             "if true { choose c in [a, b]; b = c }",
             "$RAISE",
         ],
@@ -67,6 +69,7 @@ pub const CLOCKS: &Grammar = &[
             "a < $LIMIT",
             "b != 0",
             "a in kept",
+            "marks[left] < marks[right]",
             "seen[self] >= seen[successor]",
             "a % 3 != 2",
             "not ($FAR)",
@@ -76,7 +79,13 @@ pub const CLOCKS: &Grammar = &[
     ("STEP", &["1", "1", "2"]),
     ("LIMIT", &["2", "3", "5"]),
     ("FIRST", &["0", "0", "0", "1", "id(self)", "7"]),
-    ("ACTION", &["$70?OPTIONAL action tick when $PHASE and $TEST { $BODY }"]),
+    (
+        "ACTION",
+        &[
+            "$70?OPTIONAL action tick when $PHASE and $TEST { $BODY }",
+            "optional action hurry when critical { $BODY; leave }",
+        ],
+    ),
     ("BOUND", &["bound a <= $LIMIT", "bound a <= b + 3"]),
     ("INVARIANT", &["invariant always: not ($SIGHT)"]),
     ("REACHABLE", &["reachable sometimes: $SIGHT"]),
@@ -120,6 +129,9 @@ const MODEL: &str = "
     message Noted
     $30?DURABLE var a: int = $FIRST
     var b: int = $FIRST
+    enum Side { left, right }
+    record Mark(at: int, by: node)
+    var marks: map<Side, Mark> = {side: Mark(0, self) for side in Side}
     var kept: set<int> = {}
     var seen: map<node, int> = {j: 0 for j in nodes}
     var may_send: bool = self == node(0)

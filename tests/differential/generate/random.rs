@@ -20,6 +20,7 @@ pub const RANDOM: &Grammar = &[
         "OTHER_ACTION",
         &[
             "$40?OPTIONAL action tock $85?WHEN { $BODY }",
+            "$60?OPTIONAL action hurry when critical and ($TEST) { $50?BODY; leave }",
             "$60?OPTIONAL action give_up when waiting and ($TEST) { withdraw; $50?BODY }",
         ],
     ),
@@ -60,6 +61,7 @@ pub const RANDOM: &Grammar = &[
         "RISK",
         &[
             "if waiting { withdraw }",
+            "if critical and $ATOM { choose c in Side; tally[c] = Mark(x, peer); x = tally[left].count }",
             "if waiting and $ATOM { withdraw }",
             "assert $ATOM or $ATOM",
             "x = 2 / x",
@@ -122,6 +124,9 @@ $25?RELIABLE message Data(v: int)
 $30?DURABLE var x: int = 0
 $30?DURABLE var flag: bool = false
 var peer: node = self
+enum Side { left, right }
+record Mark(count: int, by: node)
+var tally: map<Side, Mark> = {side: Mark(0, self) for side in Side}
 $70?DURABLE var coins: int = $COINS
 $LOCK
 on Ping from j $30?WHEN { $70?REFUND $HEARD }
