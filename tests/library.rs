@@ -8,8 +8,8 @@ use std::sync::{
 use dmx_check::{
     Check, Error, Limits, Model, Options, Protocol, Search, Status,
     protocol::{
-        Context, Data, Delivery, Event, ModelError, Node, Outline, Rename, Rounds, Scale, Turn,
-        View,
+        Context, Data, Delivery, Event, ModelError, Node, Outline, Rename, Role, Roles, Rounds,
+        Scale, Turn, View,
     },
 };
 use serde::{Deserialize, Serialize};
@@ -321,4 +321,36 @@ fn a_closure_sees_real_numbers() {
     assert!(trace.steps.len() > 25);
     let report = check().invariant("any", |_| true).assert_holds();
     assert!(report.renamed.is_empty() && report.fell_back.unwrap().cause.contains("closure"));
+}
+
+#[test]
+fn a_rust_protocol_can_have_roles() {
+    struct Clients;
+    impl Protocol for Clients {
+        type State = ();
+        type Message = ();
+
+        fn initial(&self, _: &Context) -> Result<(), ModelError> {
+            Ok(())
+        }
+
+        fn guard(&self, at: &Context, (): &(), _: Event<&()>) -> Result<bool, ModelError> {
+            Ok(at.role() == Some(1))
+        }
+
+        fn handle(&self, _: &mut Turn<()>, (): &mut (), _: Event<&()>) -> Result<(), ModelError> {
+            Ok(())
+        }
+
+        fn outline(&self) -> Outline {
+            let role = |name: &str, count| Role { name: name.to_owned(), count };
+            Outline {
+                roles: Roles(vec![role("server", None), role("client", Some(2))]),
+                ..Outline::default()
+            }
+        }
+    }
+    let trace = Check::protocol("clients", Clients).assert_violates("mutual-exclusion");
+    assert!(trace.diagnosis.summary.starts_with("Client 0 and client 1 are"), "{trace}");
+    assert!(matches!(Check::protocol("clients", Clients).nodes(3).run(), Err(Error::Options(_))));
 }

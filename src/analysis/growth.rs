@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     id::Id,
-    protocol::{Node, Rounds},
+    protocol::Rounds,
     system::{LocalState, System},
     tables::Tables,
 };
@@ -18,14 +18,18 @@ const SAMPLES: usize = 64;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Growth {
-    Channel { from: Node, to: Node },
+    /// With the names of its ends.
+    Channel {
+        from: String,
+        to: String,
+    },
     Variable(String),
 }
 
 impl fmt::Display for Growth {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Channel { from, to } => write!(f, "the channel from node {from} to node {to}"),
+            Self::Channel { from, to } => write!(f, "the channel from {from} to {to}"),
             Self::Variable(name) => write!(f, "the variable `{name}`"),
         }
     }
@@ -59,7 +63,10 @@ pub fn what_grows(system: &System, tables: &Tables, renames: bool) -> Option<(Gr
             let senders =
                 tables.inbox(node, cell).iter().map(|&id| tables.messages().envelope(id).from);
             for (count, from) in senders.dedup_with_count() {
-                see(Growth::Channel { from, to: node }, count as u64);
+                see(
+                    Growth::Channel { from: system.name(from), to: system.name(node) },
+                    count as u64,
+                );
             }
         }
     }

@@ -17,7 +17,7 @@ const MAX_THREADS: usize = 1024;
 /// The options of a check, named as on the command line. What is left out is the model's own.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// The number of nodes, from 1 to 64.
+    /// The number of nodes, from 1 to 64. It is refused if there are roles.
     pub nodes: Option<usize>,
     /// How many requests each node may make.
     pub rounds: Option<Rounds>,
@@ -171,7 +171,7 @@ impl Options {
             (None, None)
         };
         Self {
-            nodes: Some(nodes),
+            nodes: if scope.roles.is_empty() { Some(nodes) } else { self.nodes },
             rounds: self.rounds.or(Some(scope.rounds)),
             backlog: self.backlog.or(Some(scope.backlog.map_or(Backlog::Unlimited, Backlog::Of))),
             network: self.network.or(Some(scope.network)),

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     checkpoint::{self, Description, LoadError},
-    lang::Model,
+    lang::{Model, Reader},
     limits::Budget,
 };
 
@@ -51,7 +51,7 @@ pub fn setup(
                 if let Some(value) =
                     scope.params.get(&param.name).filter(|&value| Some(value) != current)
                 {
-                    scope.set.push((param.name.clone(), param.ty.expression(value)));
+                    scope.set.push((param.name.clone(), param.ty.write(value, Reader::Parser)));
                 }
             }
             if !scope.set.is_empty() {

@@ -130,6 +130,10 @@ impl Setup {
                 outline.scales.iter().any(|scale| !(1..=MAX_GAP).contains(&scale.gap)),
                 format!("the gap of a scale must be from 1 to {MAX_GAP}"),
             ),
+            (
+                inherited.is_some_and(|it| !it.roles.is_empty() && it.roles != scope.roles),
+                "the roles and their counts are not those that were saved".to_owned(),
+            ),
             (scope.backlog == Some(0), "a backlog is at least 1".to_owned()),
             (scope.max_wait > MAX_WAIT, format!("`max_wait` is at most {MAX_WAIT}")),
         ])?;
@@ -294,7 +298,25 @@ fn instantiate(
         (_, _, Tree::Given(parents)) => Some(parents.len()),
         _ => None,
     };
-    let topology = |nodes| Topology::new(nodes, &quorums, &tree).map_err(Error::options);
+    let roles = match &subject.algorithm {
+        Algorithm::Rust { protocol, .. } => protocol.outline().roles,
+        Algorithm::Model(model) => model.roles(&options.set).map_err(Error::options)?,
+    };
+    if options.nodes.is_some() && !roles.is_empty() {
+        let cure = subject.model().and_then(Model::param_for_a_count);
+        let cure =
+            cure.map_or("change their counts".to_owned(), |name| format!("use `--set {name}=N`"));
+        return Err(Error::Options(format!(
+            "the roles give the number of nodes, so `--nodes` cannot; {cure}"
+        )));
+    }
+    let topology = |nodes| {
+        let laid_out = match roles.is_empty() {
+            true => Topology::new(nodes, &quorums, &tree),
+            false => Topology::with_roles(roles.clone(), &quorums, &tree),
+        };
+        laid_out.map_err(Error::options)
+    };
     match &subject.algorithm {
         Algorithm::Rust { protocol, .. } => Ok(Instantiated {
             topology: topology(given_nodes.unwrap_or(DEFAULT_NODES))?,
@@ -318,6 +340,7 @@ fn scope(topology: &Topology, outline: &Outline, rounds: Rounds, options: &Optio
     let has_own_backlog = rounds == Rounds::Forever || !outline.backlog_only_when_endless;
     Scope {
         nodes: nodes.len(),
+        roles: topology.roles().clone(),
         rounds,
         backlog: options
             .backlog

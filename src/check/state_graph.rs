@@ -4,9 +4,10 @@ use indexmap::IndexSet;
 
 use super::{Check, Error, options::refuse_any, setup::Setup};
 use crate::{
+    lang::Model,
     limits::{Budget, Stop},
     property::Property,
-    protocol::Node,
+    protocol::{Node, Roles},
     system::{Effect, GlobalState, System, Transition},
     trace::{self, Event, Message, NodeState},
 };
@@ -24,6 +25,10 @@ pub struct StateGraph {
     pub states: Vec<Vertex>,
     /// The steps between them.
     pub steps: Vec<Arrow>,
+    /// The parts that the nodes play.
+    pub roles: Roles,
+    /// For the types of its values.
+    pub(crate) source: Option<Model>,
 }
 
 /// A state.
@@ -76,8 +81,13 @@ impl<S: 'static, M: 'static> Check<S, M> {
 
 fn draw(setup: &Setup, system: &System, budget: &Budget) -> Result<StateGraph, Error> {
     let (most, room_at_start) = (budget.max_states().unwrap_or(LEGIBLE), budget.measure_room());
-    let mut graph =
-        StateGraph { model: setup.source.name.clone(), states: Vec::new(), steps: Vec::new() };
+    let mut graph = StateGraph {
+        model: setup.source.name.clone(),
+        states: Vec::new(),
+        steps: Vec::new(),
+        roles: setup.scope.roles.clone(),
+        source: setup.subject.model().cloned(),
+    };
     let mut states = IndexSet::from([GlobalState::initial(system)]);
     while let Some(state) = states.get_index(graph.states.len()).cloned() {
         let mut has_error = false;

@@ -46,10 +46,9 @@ pub fn could_not_fail(setup: &Setup, evidence: &Evidence, property: Property) ->
 }
 
 fn too_few_entrants(setup: &Setup, activity: &Activity) -> String {
-    let who = activity
-        .entrants
-        .first()
-        .map_or("no node ever enters".to_owned(), |node| format!("only node {node} ever enters"));
+    let who = activity.entrants.first().map_or("no node ever enters".to_owned(), |&node| {
+        format!("only {} ever enters", setup.scope.roles.name(node))
+    });
     let cause = if setup.scope.nodes == 1 {
         "it takes two nodes"
     } else if !activity.cut.is_empty() {

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{diagnostic::Warning, source::Span, types::Type};
-pub use super::{syntax::tree::Comparison, types::Field};
+pub use super::{
+    syntax::tree::{Comparison, GuardKind, Owner, overlap},
+    types::Field,
+};
 use crate::protocol::{Outline, Phase};
 
 #[derive(Debug)]
@@ -11,6 +14,7 @@ pub struct Program {
     /// As far as it does not depend on the scope.
     pub outline: Outline,
     pub nodes: Option<Tracked>,
+    pub roles: Vec<Role>,
     pub rounds: Option<Rounds>,
     pub backlog: Option<Expr>,
     pub max_wait: Option<Expr>,
@@ -22,14 +26,9 @@ pub struct Program {
     pub messages: Vec<MessageKind>,
     pub functions: Vec<Expr>,
     pub procedures: Vec<Vec<Stmt>>,
-    pub request_when: Option<Expr>,
-    pub enter_when: Expr,
-    pub exit_when: Option<Expr>,
-    pub crash_when: Option<Expr>,
-    pub restart_when: Option<Expr>,
+    pub guards: Vec<Guard>,
     /// In the order of `outline.handlers`.
     pub handlers: Vec<Handler>,
-    pub bounds: Vec<Expr>,
     /// In the order of `outline.claims`.
     pub claims: Vec<Tracked>,
     /// Whether its text has a `withdraw`.
@@ -37,11 +36,39 @@ pub struct Program {
     pub warnings: Vec<Warning>,
 }
 
+/// Each of these gives what the nodes of one role have.
 impl Program {
-    pub fn on_exit(&self) -> &[Stmt] {
-        let handler = self.handlers.iter().find(|handler| handler.trigger == Trigger::Exit);
-        handler.map_or(&[], |handler| &handler.body)
+    pub fn handlers_of(&self, role: Owner) -> impl Iterator<Item = (usize, &Handler)> {
+        self.handlers.iter().enumerate().filter(move |(_, handler)| overlap(handler.role, role))
     }
+
+    pub fn handles(&self, role: Owner, trigger: Trigger) -> bool {
+        self.handlers_of(role).any(|(_, handler)| handler.trigger == trigger)
+    }
+
+    pub fn guards_of(&self, role: Owner, kind: GuardKind) -> impl Iterator<Item = &Expr> {
+        let own =
+            self.guards.iter().filter(move |guard| guard.kind == kind && overlap(guard.role, role));
+        own.map(|guard| &guard.test)
+    }
+
+    pub fn on_exit(&self, role: Owner) -> &[Stmt] {
+        let handler = self.handlers_of(role).find(|(_, handler)| handler.trigger == Trigger::Exit);
+        handler.map_or(&[], |(_, handler)| &handler.body)
+    }
+}
+
+#[derive(Debug)]
+pub struct Role {
+    pub name: String,
+    pub count: Option<Tracked>,
+}
+
+#[derive(Debug)]
+pub struct Guard {
+    pub kind: GuardKind,
+    pub test: Expr,
+    pub role: Owner,
 }
 
 #[derive(Debug)]
@@ -62,6 +89,7 @@ pub struct Var {
     pub field: Field,
     pub first: Expr,
     pub durable: bool,
+    pub role: Owner,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +102,7 @@ pub struct MessageKind {
 #[derive(Debug)]
 pub struct Handler {
     pub trigger: Trigger,
+    pub role: Owner,
     pub span: Span,
     pub fields: Vec<Pattern>,
     /// The sender, or the node that crashed.
@@ -128,6 +157,8 @@ pub enum Use {
     AnyVar(usize),
     InFlight(usize),
     Send(usize),
+    /// A kind of message, and the role that it is sent to.
+    SendTo(usize, usize),
 }
 
 /// Locals are numbered in the order in which they come into scope.
@@ -193,6 +224,8 @@ pub enum ExprKind {
     Param(usize),
     Var(usize),
     Nodes,
+    /// The set of a role's members, or its one node if it has no count.
+    Members(usize),
     Builtin(Builtin),
     VarOf(Box<Expr>, usize),
     BuiltinOf(Box<Expr>, Builtin),
@@ -204,7 +237,7 @@ pub enum ExprKind {
     Reduce(Reduction, Box<Generator>),
     /// Fails on `none`.
     Unwrap(Box<Expr>),
-    /// Fails on a `none` anywhere in the value where the type allows none.
+    /// Fails on a `none`, or a node of another role, anywhere in the value where the type forbids it.
     Narrow(Box<Expr>, Type),
     Unary(Unary, Box<Expr>),
     And(Vec<Expr>),
@@ -263,6 +296,8 @@ pub enum Unary {
     Abs,
     Len,
     ToNode,
+    /// A node's place in this role, as a map by the role is indexed.
+    PlaceIn(usize),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -7,6 +7,7 @@ mod check;
 mod diagnostic;
 mod ir;
 mod limits;
+mod notation;
 mod run;
 mod scales;
 mod source;
@@ -15,7 +16,7 @@ mod types;
 
 use std::{sync::Arc, time::Instant};
 
-use crate::protocol::{Outline, Topology};
+use crate::protocol::{Outline, Roles, Topology};
 use check::Names;
 pub use diagnostic::{Diagnostic, Warning};
 use ir::Program;
@@ -23,6 +24,7 @@ pub use limits::MAX_TEXT;
 pub use run::{Instance, Message, Value, scope::ScopeError};
 pub(crate) use {
     ir::MessageKind,
+    notation::Reader,
     types::{Field, Type},
 };
 
@@ -78,10 +80,15 @@ impl Model {
         &self.program().warnings
     }
 
-    /// The number of nodes that the model declares, or 3. `settings` are as for
+    /// The number of nodes that the model or its roles declare, or 3. `settings` are as for
     /// [`instantiate`](Self::instantiate).
     pub fn default_nodes(&self, settings: &[(String, String)]) -> Result<usize, ScopeError> {
         run::scope::default_nodes(self, settings)
+    }
+
+    /// Its roles, with the counts that these settings give them.
+    pub fn roles(&self, settings: &[(String, String)]) -> Result<Roles, ScopeError> {
+        run::scope::roles(self, settings)
     }
 
     /// Fixes the params and tests the requirements. Each setting is a param's name and a constant
@@ -113,6 +120,15 @@ impl Model {
         self.program().rounds.is_some()
     }
 
+    /// The name of a param that decides how many members some role has.
+    pub(crate) fn param_for_a_count(&self) -> Option<&str> {
+        let counts = || self.program().roles.iter().flat_map(|role| &role.count);
+        let mut params = self.params().enumerate();
+        params
+            .find(|&(index, _)| counts().any(|count| count.reads_param(index)))
+            .map(|(_, it)| &*it.name)
+    }
+
     pub(crate) fn may_withdraw(&self) -> bool {
         self.program().may_withdraw
     }
@@ -123,6 +139,10 @@ impl Model {
 
     pub(crate) fn variables(&self) -> impl Iterator<Item = &Field> {
         self.program().vars.iter().map(|var| &var.field)
+    }
+
+    pub(crate) fn variable_type(&self, role: Option<usize>, name: &str) -> Option<&Type> {
+        self.names().value(role, name).map(|(_, ty)| ty)
     }
 
     pub(crate) fn message_kinds(&self) -> &[MessageKind] {

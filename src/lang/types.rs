@@ -3,7 +3,6 @@
 use std::{fmt, sync::Arc};
 
 use itertools::Itertools;
-use serde_json::Value as Json;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -12,6 +11,8 @@ pub enum Type {
     Bool,
     Int,
     Node,
+    /// A node of the role with this index and name.
+    Role(usize, Arc<str>),
     Enum(Arc<Enum>),
     Tuple(Arc<[Type]>),
     Record(Arc<Record>),
@@ -45,7 +46,8 @@ pub struct Field {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
     Always,
-    UnlessNone,
+    /// Unless it has a `none`, or a node of another role, where that is not wanted.
+    IfItConforms,
     No,
 }
 
@@ -63,7 +65,15 @@ impl Type {
     }
 
     pub fn is_key(&self) -> bool {
-        matches!(self, Self::Node | Self::Enum(_))
+        self.is_node() || matches!(self, Self::Enum(_))
+    }
+
+    pub fn is_node(&self) -> bool {
+        matches!(self, Self::Node | Self::Role(..))
+    }
+
+    pub fn role(&self) -> Option<usize> {
+        if let Self::Role(role, _) = *self.unwrapped() { Some(role) } else { None }
     }
 
     /// The types of a tuple's parts, or of a record's fields.
@@ -99,16 +109,18 @@ impl Type {
             (Self::Never, _) => Fit::Always,
             (_, Self::Optional(wanted)) => self.unwrapped().fit(wanted),
             (Self::Optional(inner), _) if **inner == Self::Never => Fit::No,
-            // Rust 1.95 can miscompile the shorter `inner.fit(wanted).max(Fit::UnlessNone)`.
+            // Rust 1.95 can miscompile the shorter `inner.fit(wanted).max(Fit::IfItConforms)`.
             (Self::Optional(inner), _) => match inner.fit(wanted) {
                 Fit::No => Fit::No,
-                _ => Fit::UnlessNone,
+                _ => Fit::IfItConforms,
             },
             (Self::Set(a), Self::Set(b)) | (Self::List(a), Self::List(b)) => a.fit(b),
             (Self::Map(key, a), Self::Map(other_key, b)) if key == other_key => a.fit(b),
             (Self::Tuple(a), Self::Tuple(b)) if a.len() == b.len() => {
                 a.iter().zip(b.iter()).map(|(a, b)| a.fit(b)).fold(Fit::Always, Fit::max)
             }
+            (Self::Role(..), Self::Node) => Fit::Always,
+            (Self::Node, Self::Role(..)) => Fit::IfItConforms,
             _ if self == wanted => Fit::Always,
             _ => Fit::No,
         }
@@ -130,6 +142,7 @@ impl Type {
             (Self::Tuple(a), Self::Tuple(b)) if a.len() == b.len() => {
                 Self::Tuple(a.iter().zip(b.iter()).map(|(a, b)| a.join(b)).collect::<Option<_>>()?)
             }
+            _ if self.is_node() && other.is_node() => Self::Node,
             _ => return None,
         })
     }
@@ -152,45 +165,6 @@ impl Type {
     }
 }
 
-impl Type {
-    /// An expression for a value of this type, from the JSON that a trace shows for it.
-    pub fn expression(&self, value: &Json) -> String {
-        let list =
-            |items: &[Json], ty: &Self| items.iter().map(|item| ty.expression(item)).join(", ");
-        match (value, self.unwrapped()) {
-            (Json::Null, _) => "none".to_owned(),
-            (Json::String(name), _) => name.clone(),
-            (_, Self::Node) => format!("node({value})"),
-            (Json::Array(items), Self::Set(ty)) => format!("{{{}}}", list(items, ty)),
-            (Json::Array(items), Self::List(ty)) => format!("[{}]", list(items, ty)),
-            (Json::Array(parts), Self::Tuple(types)) => {
-                format!(
-                    "({})",
-                    parts.iter().zip(types.iter()).map(|(part, ty)| ty.expression(part)).join(", ")
-                )
-            }
-            (Json::Object(values), Self::Record(record)) => {
-                let fields = values.values().zip(&record.fields);
-                format!(
-                    "{}({})",
-                    record.name,
-                    fields.map(|(value, field)| field.ty.expression(value)).join(", ")
-                )
-            }
-            (Json::Object(entries), Self::Map(key, ty)) if **key != Self::Node => {
-                let pairs =
-                    entries.iter().map(|(key, value)| format!("({key}, {})", ty.expression(value)));
-                format!("{{k: v for (k, v) in [{}]}}", pairs.format(", "))
-            }
-            (Json::Object(entries), Self::Map(_, ty)) => {
-                let values: Vec<Json> = entries.values().cloned().collect();
-                format!("{{j: [{}][id(j)] for j in nodes}}", list(&values, ty))
-            }
-            _ => value.to_string(),
-        }
-    }
-}
-
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -198,6 +172,7 @@ impl fmt::Display for Type {
             Self::Bool => f.write_str("bool"),
             Self::Int => f.write_str("int"),
             Self::Node => f.write_str("node"),
+            Self::Role(_, name) => f.write_str(name),
             Self::Enum(declared) => f.write_str(&declared.name),
             Self::Tuple(parts) => write!(f, "({})", parts.iter().format(", ")),
             Self::Set(element) => write!(f, "set<{element}>"),

@@ -1,6 +1,7 @@
 //! What one node does: the only thing that the engine knows about an algorithm.
 
 mod outline;
+mod roles;
 mod scale;
 mod topology;
 mod turn;
@@ -13,6 +14,7 @@ use serde_json::Value as Json;
 
 pub use outline::{Action, Backlog, Claim, ClaimKind, Handler, Network, Outline, Rounds};
 pub(crate) use outline::{DEFAULT_NODES, names};
+pub use roles::{Role, Roles};
 pub use scale::{MAX_GAP, Rename, Scale};
 pub use topology::{MAX_NODES, Quorums, Topology, TopologyError, Tree};
 pub use turn::{Context, Turn};
@@ -32,7 +34,7 @@ pub trait Data: Clone + Eq + Hash + Serialize + DeserializeOwned {}
 
 impl<T: Clone + Eq + Hash + Serialize + DeserializeOwned> Data for T {}
 
-/// One node's behaviour. Every node runs the same code.
+/// One node's behaviour. Every node runs the same code, which may ask for its [`Context::role`].
 ///
 /// Each method must be a pure function of its arguments, because the checker remembers answers
 /// instead of asking again. Use [`Turn::choose`] for anything that may go several ways.

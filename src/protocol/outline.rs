@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt, str::FromStr};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
-use super::{Fields, Scale};
+use super::{Fields, Roles, Scale};
 
 /// The number of nodes unless a model or a check says otherwise.
 pub(crate) const DEFAULT_NODES: usize = 3;
@@ -34,6 +34,8 @@ pub(crate) mod names {
 /// A protocol's actions and claims, and the scope that it assumes unless a check says otherwise.
 #[derive(Clone, Debug)]
 pub struct Outline {
+    /// The parts that nodes play. If there are any, they fix the number of nodes.
+    pub roles: Roles,
     /// The network that the algorithm assumes.
     pub network: Network,
     /// Requests per node.
@@ -68,6 +70,7 @@ pub struct Outline {
 impl Default for Outline {
     fn default() -> Self {
         Self {
+            roles: Roles::default(),
             network: Network::Unordered,
             rounds: Rounds::Finite(2),
             backlog: Backlog::Unlimited,

@@ -1,8 +1,8 @@
 //! Who is whose quorum member, parent and successor.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
-use super::Node;
+use super::{Node, Roles};
 
 /// The most nodes that a check can have.
 pub const MAX_NODES: usize = 64;
@@ -47,6 +47,7 @@ pub struct TopologyError(String);
 pub struct Topology {
     quorums: Vec<Vec<Node>>,
     parents: Vec<Node>,
+    roles: Roles,
 }
 
 impl Topology {
@@ -57,7 +58,62 @@ impl Topology {
                 "a check takes 1 to {MAX_NODES} nodes, not {nodes}"
             )));
         }
-        Ok(Self { quorums: quorums.lay_out(nodes)?, parents: tree.lay_out(nodes)? })
+        Ok(Self {
+            quorums: quorums.lay_out(nodes)?,
+            parents: tree.lay_out(nodes)?,
+            roles: Roles::default(),
+        })
+    }
+
+    /// Lays out each role by itself. Given quorums and parents are for all nodes, and stay within roles.
+    pub fn with_roles(roles: Roles, quorums: &Quorums, tree: &Tree) -> Result<Self, TopologyError> {
+        let nodes = roles.members().last().map_or(0, |members| members.end);
+        let mut whole = Self::new(nodes, quorums, &Tree::Star)?;
+        if let Tree::Given(parents) = tree {
+            one_for_each_node("parents", parents.len(), nodes)?;
+        }
+        for (role, members) in roles.0.iter().zip(roles.members()) {
+            let refusal = |cause: &str| TopologyError(format!("the role `{}` {cause}", role.name));
+            let places = |nodes: &[Node]| match nodes.iter().all(|node| members.contains(node)) {
+                true => Ok(nodes.iter().map(|node| node - members.start).collect()),
+                false => Err(refusal("is given a quorum or a parent outside itself")),
+            };
+            if members.is_empty() {
+                return Err(refusal("has no members"));
+            }
+            let own_quorums = match quorums {
+                Quorums::Given(all) => Quorums::Given(
+                    all[members.clone()].iter().map(|it| places(it)).collect::<Result<_, _>>()?,
+                ),
+                kind => kind.clone(),
+            };
+            let own_tree = match tree {
+                Tree::Given(all) => Tree::Given(places(&all[members.clone()])?),
+                kind => kind.clone(),
+            };
+            let part = Self::new(members.len(), &own_quorums, &own_tree)?;
+            for (place, node) in members.clone().enumerate() {
+                whole.quorums[node] =
+                    part.quorums[place].iter().map(|it| it + members.start).collect();
+                whole.parents[node] = part.parents[place] + members.start;
+            }
+        }
+        Ok(Self { roles, ..whole })
+    }
+
+    /// The parts that nodes play.
+    pub fn roles(&self) -> &Roles {
+        &self.roles
+    }
+
+    /// The members of a node's role, or all nodes if there are no roles.
+    pub fn peers(&self, node: Node) -> Range<Node> {
+        self.roles.members().find(|members| members.contains(&node)).unwrap_or(0..self.nodes())
+    }
+
+    /// The members of the role with this index.
+    pub fn members(&self, role: usize) -> Range<Node> {
+        self.roles.members().nth(role).unwrap_or(0..0)
     }
 
     /// How many nodes there are.
@@ -75,15 +131,17 @@ impl Topology {
         self.parents[node]
     }
 
-    /// The next node around the ring.
+    /// The next node around the ring of its role.
     pub fn successor(&self, node: Node) -> Node {
-        (node + 1) % self.nodes()
+        let peers = self.peers(node);
+        if node + 1 < peers.end { node + 1 } else { peers.start }
     }
 
-    /// The first two nodes whose quorums have no member in common.
+    /// The first two nodes of one role whose quorums have no member in common.
     pub fn disjoint_quorums(&self) -> Option<(Node, Node)> {
         let meet = |a: Node, b: Node| self.quorums[a].iter().any(|m| self.quorums[b].contains(m));
-        let mut pairs = (0..self.nodes()).flat_map(|a| (a + 1..self.nodes()).map(move |b| (a, b)));
+        let mut pairs =
+            (0..self.nodes()).flat_map(|a| (a + 1..self.peers(a).end).map(move |b| (a, b)));
         pairs.find(|&(a, b)| !meet(a, b))
     }
 }

@@ -16,10 +16,15 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// Every node but this one, in ascending order.
+    /// The index of the node's role, if there are roles.
+    pub fn role(&self) -> Option<usize> {
+        self.topology.roles().of(self.node).map(|(role, _)| role)
+    }
+
+    /// Every other node of its role, in ascending order.
     pub fn others(&self) -> impl Iterator<Item = Node> + use<> {
         let me = self.node;
-        (0..self.topology.nodes()).filter(move |&node| node != me)
+        self.topology.peers(me).filter(move |&node| node != me)
     }
 }
 

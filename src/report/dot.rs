@@ -6,11 +6,15 @@ use petgraph::{
     graph::{DiGraph, EdgeReference, NodeIndex},
 };
 
-use super::words::{self, printable};
+use super::{
+    narrator::Narrator,
+    words::{self, printable},
+};
 use crate::check::{Arrow, StateGraph, Vertex};
 
 /// The graph in the DOT language. The first state has a double border, and violations are red.
 pub fn dot(graph: &StateGraph) -> String {
+    let narrator = &Narrator { roles: &graph.roles, model: graph.source.clone() };
     let mut drawn = DiGraph::<&Vertex, &Arrow, usize>::default();
     for state in &graph.states {
         drawn.add_node(state);
@@ -21,8 +25,8 @@ pub fn dot(graph: &StateGraph) -> String {
     let arrow = |step: &Arrow| {
         format!(
             "{} {}",
-            step.node,
-            words::deed(step.event, step.action.as_deref(), step.message.as_ref())
+            graph.roles.short_name(step.node),
+            narrator.deed(step.event, step.action.as_deref(), step.message.as_ref())
         )
     };
     let edge = |_, edge: EdgeReference<&Arrow, usize>| {
@@ -33,7 +37,7 @@ pub fn dot(graph: &StateGraph) -> String {
         let bad = if state.violates.is_empty() { "" } else { ", color = red, penwidth = 3" };
         format!(
             "label = \"{}\"{first}{bad}",
-            lines(state).map(|line| quoted(&line) + "\\l").join("")
+            lines(narrator, state).map(|line| quoted(&line) + "\\l").join("")
         )
     };
     let config = [Config::GraphContentOnly, Config::NodeNoLabel, Config::EdgeNoLabel];
@@ -41,14 +45,19 @@ pub fn dot(graph: &StateGraph) -> String {
     format!("digraph \"{}\" {{\n    node [ shape = box ]\n{content:?}}}\n", quoted(&graph.model))
 }
 
-fn lines(state: &Vertex) -> impl Iterator<Item = String> {
+fn lines(narrator: &Narrator, state: &Vertex) -> impl Iterator<Item = String> {
     let nodes = state.nodes.iter().enumerate().map(|(index, node)| {
-        format!("{index} {}: {}", words::phase(node.phase), words::assignments(&node.variables))
+        format!(
+            "{} {}: {}",
+            narrator.roles.short_name(index),
+            words::phase(node.phase),
+            narrator.assignments(index, &node.variables)
+        )
     });
     let messages = state
         .in_flight
         .iter()
-        .map(|message| format!("{} → {}: {}", message.from, message.to, words::content(message)));
+        .map(|message| format!("{}: {}", narrator.channel(message), narrator.content(message)));
     nodes
         .chain(messages)
         .chain(state.violates.iter().map(|property| format!("violates {property}")))

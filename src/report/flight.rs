@@ -1,10 +1,12 @@
 //! Each message of a trace, from its sending to its end. Steps are counted from 1.
 
-use super::words;
+use super::narrator::Narrator;
 use crate::trace::{Event, Fate, Message, Trace};
 
 pub struct Flight<'a> {
     pub message: &'a Message,
+    /// Its kind and fields, in words.
+    pub content: String,
     /// The step that sent it, or that made it as a copy.
     pub sent: usize,
     /// The id of the message that it is a copy of, or else its own. It has that place in its queue.
@@ -27,12 +29,12 @@ impl Flight<'_> {
 
     /// As in "Request(3)" or "copy of Request(3)".
     pub fn name(&self) -> String {
-        format!("{}{}", if self.is_copy() { "copy of " } else { "" }, words::content(self.message))
+        format!("{}{}", if self.is_copy() { "copy of " } else { "" }, self.content)
     }
 }
 
 /// The flights, by the id of their message.
-pub fn flights(trace: &Trace) -> Vec<Flight<'_>> {
+pub fn flights<'a>(trace: &'a Trace, narrator: &Narrator) -> Vec<Flight<'a>> {
     let mut flights: Vec<Flight> = Vec::new();
     let mut crashes = vec![None; trace.initial.len()];
     for (number, step) in (1..).zip(&trace.steps) {
@@ -51,6 +53,7 @@ pub fn flights(trace: &Trace) -> Vec<Flight<'_>> {
         }
         flights.extend(step.sent.iter().map(|message| Flight {
             message,
+            content: narrator.content(message),
             sent: number,
             original: original.unwrap_or(message.id),
             copied: Vec::new(),

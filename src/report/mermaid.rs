@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::{
     flight::{Flight, flights},
+    narrator::Narrator,
     words::{self, printable},
 };
 use crate::{
@@ -26,12 +27,16 @@ const NARROW: usize = 32;
 /// # Ok::<(), dmx_check::Error>(())
 /// ```
 pub fn mermaid(trace: &Trace) -> String {
-    let flights = flights(trace);
+    let narrator = &Narrator::of(trace);
+    let flights = flights(trace, narrator);
     let mut phases = trace.initial.iter().map(|node| node.phase).collect_vec();
     let across = format!("Note over n0,n{}", phases.len() - 1);
     let wide = NARROW * (phases.len() - 1).clamp(1, 3);
-    let mut lines =
-        (0..phases.len()).map(|node| format!("participant n{node} as node {node}")).collect_vec();
+    let mut lines = (0..phases.len())
+        .map(|node| {
+            format!("participant n{node} as {}", escaped(&printable(&narrator.roles.name(node))))
+        })
+        .collect_vec();
     lines.push(format!(
         "{across}: {}",
         text([words::title(trace), words::scope(&trace.scope)], wide)
@@ -47,7 +52,7 @@ pub fn mermaid(trace: &Trace) -> String {
             lines.push(format!("loop {}", words::for_ever(trace)));
         }
         let before = std::mem::replace(&mut phases[step.node], step.phase);
-        lines.extend(statements(number, step, before, &flights));
+        lines.extend(statements(narrator, number, step, before, &flights));
         for flight in vanished.remove(&Some(number)).unwrap_or_default() {
             lines.push(arrow(flight, "--x", format!("{} vanishes", flight.name())));
         }
@@ -72,15 +77,21 @@ pub fn mermaid(trace: &Trace) -> String {
     let diagnosis = &trace.diagnosis;
     let findings = [diagnosis.summary.clone()]
         .into_iter()
-        .chain(words::details(trace))
-        .chain(words::cycle(diagnosis));
+        .chain(narrator.details(trace))
+        .chain(narrator.cycle(diagnosis));
     lines.push(format!("{across}: {}", text(findings, wide)));
     format!("sequenceDiagram\n    {}\n", lines.join("\n    "))
 }
 
 /// A step's arrow, if it has a message, and a note of what else it does.
-fn statements(number: usize, step: &Step, before: Phase, flights: &[Flight]) -> Vec<String> {
-    let mut phrases = words::effects(step, before);
+fn statements(
+    narrator: &Narrator,
+    number: usize,
+    step: &Step,
+    before: Phase,
+    flights: &[Flight],
+) -> Vec<String> {
+    let mut phrases = narrator.effects(step, before);
     let mut statements = Vec::new();
     match (step.event, step.message.as_ref().map(|message| &flights[message.id])) {
         (Event::Deliver, Some(flight)) => {
@@ -90,7 +101,7 @@ fn statements(number: usize, step: &Step, before: Phase, flights: &[Flight]) -> 
             statements.push(arrow(flight, "--x", format!("{number}. {} is lost", flight.name())));
         }
         _ => {
-            let deed = words::deed(step.event, step.action.as_deref(), step.message.as_ref());
+            let deed = narrator.deed(step.event, step.action.as_deref(), step.message.as_ref());
             phrases.insert(0, format!("{number}. {deed}"));
         }
     }

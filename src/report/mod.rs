@@ -8,6 +8,7 @@ mod html;
 mod itf;
 mod junit;
 mod mermaid;
+mod narrator;
 mod replay;
 mod story;
 mod summary;

@@ -1,11 +1,15 @@
 //! What became of a trace that was replayed.
 
-use super::words::{self, printable};
+use super::{
+    narrator::Narrator,
+    words::{self, printable},
+};
 use crate::trace::{Replay, Trace};
 
 pub fn replayed(trace: &Trace, replay: &Replay) -> String {
+    let narrator = Narrator::of(trace);
     let step =
-        |number: usize| format!("Step {number} ({})", words::sentence(&trace.steps[number - 1]));
+        |number: usize| format!("Step {number} ({})", narrator.sentence(&trace.steps[number - 1]));
     let (property, steps) = (&trace.property, words::counted(trace.steps.len() as u64, "step"));
     let lines = [
         replay

@@ -5,7 +5,10 @@ use std::fmt;
 use anstyle::{AnsiColor, Style};
 use itertools::Itertools;
 
-use super::words::{self, printable};
+use super::{
+    narrator::Narrator,
+    words::{self, printable},
+};
 use crate::trace::{Event, Trace};
 
 pub const BOLD: Style = Style::new().bold();
@@ -16,8 +19,12 @@ const COLUMN: usize = 44;
 
 /// The numbered steps and the diagnosis, with ANSI styles.
 pub fn story(out: &mut fmt::Formatter, trace: &Trace) -> fmt::Result {
-    let deeds =
-        trace.steps.iter().map(|step| printable(&words::sentence(step)).into_owned()).collect_vec();
+    let narrator = Narrator::of(trace);
+    let deeds = trace
+        .steps
+        .iter()
+        .map(|step| printable(&narrator.sentence(step)).into_owned())
+        .collect_vec();
     let column = deeds
         .iter()
         .map(|deed| deed.chars().count())
@@ -30,8 +37,9 @@ pub fn story(out: &mut fmt::Formatter, trace: &Trace) -> fmt::Result {
         if trace.loop_start == Some(index) {
             writeln!(out, "  {BOLD}and then, {}:{BOLD:#}", words::for_ever(trace))?;
         }
-        let effects =
-            words::effects(step, std::mem::replace(&mut phases[step.node], step.phase)).join("; ");
+        let effects = narrator
+            .effects(step, std::mem::replace(&mut phases[step.node], step.phase))
+            .join("; ");
         let style = match step.event {
             Event::Lose | Event::Duplicate | Event::Crash | Event::Restart => BAD,
             Event::Request | Event::Enter | Event::Exit => BOLD,
@@ -52,10 +60,10 @@ pub fn story(out: &mut fmt::Formatter, trace: &Trace) -> fmt::Result {
     }
     let diagnosis = &trace.diagnosis;
     writeln!(out, "\n{BOLD}{}{BOLD:#}", printable(&diagnosis.summary))?;
-    for line in words::details(trace) {
+    for line in narrator.details(trace) {
         writeln!(out, "  {}", printable(&line))?;
     }
-    if let Some(cycle) = words::cycle(diagnosis) {
+    if let Some(cycle) = narrator.cycle(diagnosis) {
         writeln!(out, "  {cycle}")?;
     }
     Ok(())

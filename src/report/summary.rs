@@ -206,7 +206,11 @@ fn warnings(report: &Report) -> impl Iterator<Item = String> {
 fn notes(report: &Report) -> Vec<String> {
     let disjoint = report
         .disjoint_quorums
-        .map(|(a, b)| format!("The quorums of nodes {a} and {b} have no member in common."));
+        .map(|(a, b)| match &report.scope.roles {
+            roles if roles.is_empty() => format!("nodes {a} and {b}"),
+            roles => format!("{} and {}", roles.name(a), roles.name(b)),
+        })
+        .map(|pair| format!("The quorums of {pair} have no member in common."));
     let about_the_search = [
         listed("Renamed the timestamps in", &report.renamed),
         listed("Reduced by delivering these messages first", &report.reduced),

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use itertools::Itertools;
-use serde_json::Value;
 
 use crate::{
-    protocol::{Fields, Phase, Rounds, names},
-    trace::{Diagnosis, Event, Fate, Message, Scope, Step, Trace, WaitsFor},
+    lang::{Reader, Type},
+    protocol::{Phase, Role, Rounds},
+    trace::{Scope, Trace},
 };
 
 /// Escapes what a terminal would obey instead of showing, line ends included, and what XML forbids.
@@ -31,24 +31,6 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{groups} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-pub fn value(value: &Value) -> String {
-    match value {
-        Value::Null => "none".to_owned(),
-        Value::String(text) => text.clone(),
-        Value::Array(items) => format!("[{}]", items.iter().map(self::value).join(", ")),
-        Value::Object(entries) => format!(
-            "{{{}}}",
-            entries.iter().map(|(key, item)| format!("{key}: {}", self::value(item))).join(", ")
-        ),
-        other => other.to_string(),
-    }
-}
-
-/// As in "clock = 2, pending = [1]".
-pub fn assignments(fields: &Fields) -> String {
-    fields.iter().map(|(name, new)| format!("{name} = {}", value(new))).join(", ")
-}
-
 pub fn phase(phase: Phase) -> &'static str {
     match phase {
         Phase::Idle => "idle",
@@ -56,71 +38,6 @@ pub fn phase(phase: Phase) -> &'static str {
         Phase::Critical => "critical",
         Phase::Crashed => "crashed",
     }
-}
-
-/// As in "Request(3)".
-pub fn content(message: &Message) -> String {
-    match message.fields.is_empty() {
-        true => message.kind.clone(),
-        false => format!("{}({})", message.kind, message.fields.values().map(value).join(", ")),
-    }
-}
-
-/// What a node does in a step, as in "receives Request(3) from 1".
-pub fn deed(event: Event, action: Option<&str>, message: Option<&Message>) -> String {
-    let message = message
-        .map(|message| format!("{} from {}", content(message), message.from))
-        .unwrap_or_default();
-    match event {
-        Event::Request => "requests".to_owned(),
-        Event::Enter => "enters".to_owned(),
-        Event::Exit => "exits".to_owned(),
-        Event::Deliver => format!("receives {message}"),
-        Event::Action => format!("does {}", action.unwrap_or("an action")),
-        Event::Lose => format!("never gets {message}: it is lost"),
-        Event::Duplicate => format!("will get {message} twice: it is duplicated"),
-        Event::Crash => "crashes".to_owned(),
-        Event::Restart => "restarts".to_owned(),
-    }
-}
-
-/// What a step changes and sends, a phrase each. `before` is its node's phase until then.
-pub fn effects(step: &Step, before: Phase) -> Vec<String> {
-    let waits = before == Phase::Waiting || step.event == Event::Request;
-    let turns_idle = step.phase == Phase::Idle
-        && !matches!(step.event, Event::Exit | Event::Restart)
-        && step.error.is_none();
-    let gives_up =
-        if waits { Some("withdraws") } else { (before == Phase::Critical).then_some("leaves") };
-    let mut phrases = Vec::from_iter(gives_up.filter(|_| turns_idle).map(str::to_owned));
-    phrases.extend((!step.changed.is_empty()).then(|| assignments(&step.changed)));
-    for (content, messages) in &step
-        .sent
-        .iter()
-        .filter(|_| step.event != Event::Duplicate)
-        .chunk_by(|message| content(message))
-    {
-        phrases
-            .push(format!("sends {content} to {}", messages.map(|message| message.to).join(", ")));
-    }
-    phrases.extend(step.error.iter().map(|error| format!("fails: {}", error.message)));
-    phrases
-}
-
-/// As in "node 0 waits for node 2: its Request has had no answer".
-fn waiting(wait: &WaitsFor) -> String {
-    let Message { from, to, .. } = wait.message;
-    let whom = if from == to { "itself".to_owned() } else { format!("node {to}") };
-    if wait.is_answer {
-        return format!("node {from} has given its {} to {whom}", content(&wait.message));
-    }
-    let fate = match wait.fate {
-        Fate::Delivered => "has had no answer",
-        Fate::InFlight => "is in flight, and no handler accepts it",
-        Fate::Lost => "was lost",
-        Fate::ReceiverCrashed => "has had no answer, and that node has crashed",
-    };
-    format!("node {from} waits for {whom}: its {} {fate}", content(&wait.message))
 }
 
 /// The scope in one line, without the topology.
@@ -143,9 +60,19 @@ pub fn scope(scope: &Scope) -> String {
         faults if faults.is_empty() => "no faults".to_owned(),
         faults => format!("at most {}", faults.join(" and ")),
     };
-    let params = (!scope.params.is_empty()).then(|| assignments(&scope.params));
+    let param = |(name, value)| {
+        format!("{name} = {}", Type::Never.write(value, Reader::Person(&scope.roles)))
+    };
+    let params = scope.params.iter().map(param);
+    let members = |Role { name, count }: &Role| {
+        count.map_or(name.clone(), |count| format!("{name}[{count}]"))
+    };
+    let roles = (!scope.roles.is_empty())
+        .then(|| format!(" ({})", scope.roles.0.iter().map(members).format(", ")));
     let backlog = scope.backlog.map(|backlog| format!("backlog {backlog}"));
-    let size = [counted(scope.nodes as u64, "node"), rounds].into_iter().chain(backlog);
+    let size = [counted(scope.nodes as u64, "node") + &roles.unwrap_or_default(), rounds]
+        .into_iter()
+        .chain(backlog);
     size.chain([format!("{} network", scope.network), faults]).chain(params).join(", ")
 }
 
@@ -179,41 +106,6 @@ pub fn topology(scope: &Scope) -> Vec<String> {
 /// As in "maekawa violates deadlock-freedom".
 pub fn title(trace: &Trace) -> String {
     format!("{} violates {}", trace.model.name, trace.property)
-}
-
-/// As in "node 0 receives Request(3) from 1".
-pub fn sentence(step: &Step) -> String {
-    let deed = deed(step.event, step.action.as_deref(), step.message.as_ref());
-    format!("node {} {deed}", step.node)
-}
-
-/// The lines under a diagnosis's summary, but for its cycle.
-pub fn details(trace: &Trace) -> Vec<String> {
-    let diagnosis = &trace.diagnosis;
-    let mut phases = trace.initial.iter().map(|node| node.phase).collect_vec();
-    for step in &trace.steps {
-        phases[step.node] = step.phase;
-    }
-    let mut lines = diagnosis.waits_for.iter().map(waiting).collect_vec();
-    if trace.property == names::DEADLOCK_FREEDOM {
-        let inside = phases.iter().positions(|&phase| phase == Phase::Critical);
-        let unnamed = inside.filter(|node| !diagnosis.nodes.contains(node));
-        lines.extend(unnamed.map(|node| format!("node {node} is stuck in the critical section")));
-    }
-    for step in &diagnosis.refusal {
-        let effects = effects(step, std::mem::replace(&mut phases[step.node], step.phase));
-        lines.push(if effects.is_empty() {
-            sentence(step)
-        } else {
-            format!("{}: {}", sentence(step), effects.join("; "))
-        });
-    }
-    lines
-}
-
-/// As in "cycle: 0 → 1 → 0", if there is one.
-pub fn cycle(Diagnosis { cycle, .. }: &Diagnosis) -> Option<String> {
-    cycle.first().map(|first| format!("cycle: {} → {first}", cycle.iter().join(" → ")))
 }
 
 /// The same JSON without the characters that a terminal might obey.

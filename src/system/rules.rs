@@ -96,6 +96,11 @@ impl System {
         self.topology.nodes()
     }
 
+    /// As in "node 2" or "client 1".
+    pub fn name(&self, node: Node) -> String {
+        self.topology.roles().name(node)
+    }
+
     pub fn has_rounds_left(&self, requests: u32) -> bool {
         match self.rounds {
             Rounds::Finite(rounds) => requests < rounds,
@@ -201,7 +206,8 @@ impl System {
             && step == Step::Crash
             && self.outline.hears_of_crashes
         {
-            sent.extend(at.others().map(|to| self.envelope(node, to, None)));
+            let others = (0..self.nodes()).filter(|&other| other != node);
+            sent.extend(others.map(|to| self.envelope(node, to, None)));
         }
         Ok(outcomes)
     }

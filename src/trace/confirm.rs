@@ -146,7 +146,7 @@ impl PropertyCheck<'_> {
         for (node, _, reaction) in state.reactions(system, |_| true) {
             if let Err(error @ ModelError { past_limit: false, .. }) = reaction {
                 return Some(Violation::Error {
-                    what: format!("a guard of node {node}"),
+                    what: format!("a guard of {}", system.name(node)),
                     node: Some(node),
                     error,
                 });

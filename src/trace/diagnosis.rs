@@ -1,5 +1,7 @@
 //! Says what is wrong at the end of a run.
 
+use std::fmt::Display;
+
 use itertools::Itertools;
 
 use super::{
@@ -9,7 +11,7 @@ use super::{
 use crate::{
     limits::Stop,
     protocol::{Node, Phase},
-    system::Transition,
+    system::{System, Transition},
 };
 
 /// `violation` is what confirming the path gave.
@@ -19,6 +21,7 @@ pub fn diagnose(
     violation: Violation,
 ) -> Result<Diagnosis, Stop> {
     let (property, max_wait) = (check.property.name(&check.system.outline), check.max_wait);
+    let (system, name) = (check.system, |node| check.system.name(node));
     let plain = |summary: String, nodes: Vec<Node>| Diagnosis {
         summary,
         nodes,
@@ -27,13 +30,14 @@ pub fn diagnose(
         refusal: Vec::new(),
     };
     Ok(match violation {
-        Violation::Inside(nodes) => {
-            plain(format!("Nodes {} are in the critical section together.", list(&nodes)), nodes)
-        }
+        Violation::Inside(nodes) => plain(
+            capital(format!("{} are in the critical section together.", names(system, &nodes))),
+            nodes,
+        ),
         Violation::Deadlock(phase, nodes) => {
             let who = match nodes[..] {
-                [node] => format!("node {node} is"),
-                _ => format!("nodes {} are", list(&nodes)),
+                [node] => format!("{} is", name(node)),
+                _ => format!("{} are", names(system, &nodes)),
             };
             let stuck =
                 if phase == Phase::Waiting { "waiting" } else { "stuck in the critical section" };
@@ -41,18 +45,19 @@ pub fn diagnose(
                 steps_of(check, &mut Recorder::without_variables(check.system), &path.transitions)?;
             let summary = format!(
                 "Deadlock: {who} {stuck}, and no step is left that must happen.{}",
-                faults(&steps)
+                faults(system, &steps)
             );
             let (waits_for, cycle) = who_waits_for_whom(&steps, phase);
             Diagnosis { waits_for, cycle, ..plain(summary, nodes) }
         }
         Violation::LockedOut { node, refusal } => {
             let mut recorder = Recorder::without_variables(check.system);
-            let faults = faults(&steps_of(check, &mut recorder, &path.transitions)?);
+            let faults = faults(system, &steps_of(check, &mut recorder, &path.transitions)?);
             recorder.shows_variables = true;
             let outcome = if refusal.is_empty() { "leaves it waiting" } else { "is turned down" };
+            let who = capital(name(node));
             let summary = format!(
-                "Node {node} is locked out: it can request, but no run of requests and steps that \
+                "{who} is locked out: it can request, but no run of requests and steps that \
                  must happen lets it enter.{faults} A request {outcome}."
             );
             Diagnosis {
@@ -64,7 +69,9 @@ pub fn diagnose(
             let numbers: Vec<usize> = entries.iter().map(|index| index + 1).collect();
             let when = if numbers.len() == 1 { "step" } else { "steps" };
             let summary = format!(
-                "While node {waiter} waits, node {rival} enters from a quiet network at {when} {}; the bound is {max_wait}.",
+                "While {} waits, {} enters from a quiet network at {when} {}; the bound is {max_wait}.",
+                name(waiter),
+                name(rival),
                 list(&numbers)
             );
             plain(summary, vec![waiter, rival])
@@ -79,14 +86,18 @@ pub fn diagnose(
             let growth = if grows { " The numbers in them go on growing." } else { "" };
             plain(
                 format!(
-                    "Node {node} starves: {repeated} can repeat for ever, and no step that must happen is neglected.{growth}"
+                    "{} starves: {repeated} can repeat for ever, and no step that must happen is neglected.{growth}",
+                    capital(name(node))
                 ),
                 vec![node],
             )
         }
         Violation::OutOfOrder { waiter, rival } => plain(
             format!(
-                "Node {rival} enters before node {waiter}, which was waiting in a quiet network before node {rival} requested."
+                "{} enters before {}, which was waiting in a quiet network before {} requested.",
+                capital(name(rival)),
+                name(waiter),
+                name(rival)
             ),
             vec![waiter, rival],
         ),
@@ -117,22 +128,39 @@ fn steps_of(
 }
 
 /// As in "0, 1 and 2".
-fn list(numbers: &[usize]) -> String {
+fn list(numbers: &[impl Display]) -> String {
     match numbers {
         [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.iter().join(", ")),
         _ => numbers.iter().join(""),
     }
 }
 
+/// As in "nodes 0 and 1", or "client 0 and server".
+fn names(system: &System, nodes: &[Node]) -> String {
+    if system.topology.roles().is_empty() {
+        return format!("nodes {}", list(nodes));
+    }
+    list(&nodes.iter().map(|&node| system.name(node)).collect_vec())
+}
+
+fn capital(mut sentence: String) -> String {
+    if let Some(first) = sentence.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    sentence
+}
+
 /// A sentence for each fault, since it may be all that explains a deadlock.
-fn faults(steps: &[Step]) -> String {
+fn faults(system: &System, steps: &[Step]) -> String {
     let sentence = |step: &Step| match (step.event, &step.message) {
         (Event::Lose, Some(lost)) => Some(format!(
-            " The {} from node {} to node {} was lost.",
-            lost.kind, lost.from, lost.to
+            " The {} from {} to {} was lost.",
+            lost.kind,
+            system.name(lost.from),
+            system.name(lost.to)
         )),
-        (Event::Crash, _) => Some(format!(" Node {} has crashed.", step.node)),
-        (Event::Restart, _) => Some(format!(" Node {} has restarted.", step.node)),
+        (Event::Crash, _) => Some(format!(" {} has crashed.", capital(system.name(step.node)))),
+        (Event::Restart, _) => Some(format!(" {} has restarted.", capital(system.name(step.node)))),
         _ => None,
     };
     steps.iter().filter_map(sentence).collect()

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
 
-use crate::protocol::{Fields, MAX_NODES, Network, Node, Phase, Rounds};
+use crate::protocol::{Fields, MAX_NODES, Network, Node, Phase, Roles, Rounds};
 
 /// A counterexample. It holds no time, path or machine detail.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +50,9 @@ pub struct Source {
 pub struct Scope {
     /// The number of nodes.
     pub nodes: usize,
+    /// The parts that they play, in the order of their numbers.
+    #[serde(default, skip_serializing_if = "Roles::is_empty")]
+    pub roles: Roles,
     /// The most requests that a node makes.
     pub rounds: Rounds,
     /// A node with this many messages of one kind in flight to one node makes no request, and takes

@@ -86,7 +86,7 @@ fn judge_lockout(check: PropertyCheck, end: &GlobalState) -> Result<Judgement, S
         match lockout::prospect(check, end, node)? {
             Prospect::LockedOut => return Ok(Judgement::Violates),
             Prospect::Fails(error) => {
-                let what = format!("a step after a request of node {node}");
+                let what = format!("a step after a request of {}", check.system.name(node));
                 worst = Judgement::ModelError(diagnosis::model_error(
                     &what,
                     &error.message,
@@ -112,7 +112,7 @@ fn judge_end(check: PropertyCheck, end: &GlobalState) -> Result<Judgement, Stop>
         let successor = successor?;
         is_cut |= successor.effect == Effect::Cut;
         if let Effect::Failed(error) = &successor.effect {
-            let what = format!("the next step of node {}", successor.transition.node);
+            let what = format!("the next step of {}", check.system.name(successor.transition.node));
             return Ok(Judgement::ModelError(diagnosis::model_error(
                 &what,
                 &error.message,

@@ -19,6 +19,7 @@ mod reach;
 mod replay;
 #[cfg(unix)]
 mod resume;
+mod roles;
 mod sandbox;
 #[cfg(target_os = "linux")]
 mod signals;

@@ -146,7 +146,11 @@ fn is_a_real_run(trace: &Trace, model: &Model, scope: &Options) -> TestCaseResul
 
 /// As a Rust protocol, each step is tested on other numbers. So this checks the scales that were found.
 fn keeps_its_promise(model: &Model, options: Options) -> TestCaseResult {
-    let topology = Topology::new(options.nodes.unwrap(), &Default::default(), &Default::default())?;
+    let (quorums, tree) = (&Default::default(), &Default::default());
+    let topology = match options.nodes {
+        Some(nodes) => Topology::new(nodes, quorums, tree)?,
+        None => Topology::with_roles(model.roles(&[])?, quorums, tree)?,
+    };
     let report =
         Check::protocol("promised", model.instantiate(&topology, &[])?).with(options).run()?;
     prop_assert!(!report.stopped.unwrap_or_default().contains("promise"));

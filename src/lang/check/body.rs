@@ -11,7 +11,7 @@ use crate::lang::{
     ir::{Expr, ExprKind, Pattern, Use},
     limits::MAX_LOCALS,
     source::Span,
-    syntax::tree::{self, Name},
+    syntax::tree::{self, Name, Owner},
     types::{Fit, Type},
 };
 
@@ -20,6 +20,8 @@ pub type Uses = BTreeMap<Use, Span>;
 
 pub struct Body<'a> {
     pub names: &'a Names,
+    /// The role in which the code stands.
+    pub role: Owner,
     pub uses: Uses,
     pub lints: Vec<Lint>,
     /// Whether the code at hand may pop.
@@ -57,10 +59,10 @@ impl Typed {
         let span = self.expr.span;
         match self.ty.fit(wanted) {
             Fit::Always => Ok(self.expr),
-            Fit::UnlessNone if self.ty.unwrapped().fit(wanted) == Fit::Always => {
+            Fit::IfItConforms if self.ty.unwrapped().fit(wanted) == Fit::Always => {
                 Ok(self.unwrapped().expr)
             }
-            Fit::UnlessNone => {
+            Fit::IfItConforms => {
                 Ok(Expr { kind: ExprKind::Narrow(Box::new(self.expr), wanted.clone()), span })
             }
             Fit::No => Err(mismatch(span, wanted, &self.ty)),
@@ -106,10 +108,11 @@ pub fn mismatch(span: Span, wanted: &Type, found: &Type) -> SourceError {
 }
 
 impl<'a> Body<'a> {
-    pub fn new(names: &'a Names) -> Self {
+    pub fn new(names: &'a Names, role: Owner) -> Self {
         let (uses, locals) = (Uses::new(), Vec::new());
         Self {
             names,
+            role,
             uses,
             lints: Vec::new(),
             may_change: false,
@@ -146,7 +149,11 @@ impl<'a> Body<'a> {
     }
 
     pub fn is_var(&self, name: &str) -> bool {
-        matches!(self.names.values.get(name), Some((Global::Var(_), _)))
+        matches!(self.global(name), Some((Global::Var(_), _)))
+    }
+
+    pub fn global(&self, name: &str) -> Option<&'a (Global, Type)> {
+        self.names.value(self.role, name)
     }
 
     /// Brings a name into scope. It must differ from those bound since `first_slot`.

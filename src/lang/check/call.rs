@@ -24,7 +24,7 @@ impl Body<'_> {
                 ty.clone(),
             ));
         }
-        let Some(signature) = self.names.functions.get(&name.text) else {
+        let Some(signature) = self.names.function(self.role, &name.text) else {
             return self.builtin_call(name, args);
         };
         let Some(result) = &signature.result else {
@@ -90,8 +90,11 @@ impl Body<'_> {
             "Some" => Some("a T is a `T?` as it stands"),
             _ => None,
         };
-        let known = self.names.functions.names().chain(FUNCTIONS);
-        unknown("function", name).or_help(help).suggest(text, known)
+        let known = self.names.function_names(self.role).chain(FUNCTIONS);
+        unknown("function", name)
+            .or_help(help)
+            .or_help(self.names.advice_on_owner(text))
+            .suggest(text, known)
     }
 
     fn reduce(&mut self, reduction: Reduction, source: &tree::Expr) -> Checked {

@@ -123,7 +123,7 @@ impl Body<'_> {
     fn changeable(&mut self, name: &Name) -> Result<(usize, Type)> {
         let text = &name.text;
         let constant = || SourceError::new(name.span, format!("`{text}` cannot be changed"));
-        match (self.local(text), self.names.values.get(text)) {
+        match (self.local(text), self.global(text)) {
             (None, Some((Global::Var(var), ty))) => Ok((*var, ty.clone())),
             (Some(_), Some((Global::Var(_), _))) => {
                 Err(constant().help(format!("a local name hides the variable `{text}`; rename it")))

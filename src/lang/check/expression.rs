@@ -71,14 +71,15 @@ impl Body<'_> {
         if let Some((slot, ty)) = self.local(&name.text) {
             return Ok((ExprKind::Local(slot), ty.clone()));
         }
-        let (used, kind, ty) = match self.names.values.get(&name.text).cloned() {
+        let (used, kind, ty) = match self.global(&name.text).cloned() {
             Some((Global::EnumValue(index), ty)) => {
                 return Ok((ExprKind::Scalar(index as i64), ty));
             }
             Some((Global::Var(var), ty)) => (Use::OwnVar(var), ExprKind::Var(var), ty),
             Some((Global::Param(param), ty)) => (Use::Param(param), ExprKind::Param(param), ty),
+            Some((Global::Role(role), ty)) => (Use::NodeCount, ExprKind::Members(role), ty),
             None if name.text == "nodes" => (Use::NodeCount, ExprKind::Nodes, Type::Node.set()),
-            None => match self.builtin(name).filter(|_| name.text != "crashed") {
+            None => match self.builtin(name, self.role).filter(|_| name.text != "crashed") {
                 Some((builtin, ty)) => {
                     if let Builtin::InPhase(phase) = builtin {
                         self.note(Use::OwnPhase(phase), name.span);
@@ -100,16 +101,18 @@ impl Body<'_> {
         Ok((kind, ty))
     }
 
-    fn builtin(&mut self, name: &Name) -> Option<(Builtin, Type)> {
+    /// The built-in value of a node of this role.
+    fn builtin(&mut self, name: &Name, role: Option<usize>) -> Option<(Builtin, Type)> {
         let &(_, builtin) = BUILTINS.iter().find(|(text, _)| *text == name.text)?;
         match builtin {
             Builtin::Quorum => self.note(Use::Quorums, name.span),
             Builtin::Parent => self.note(Use::Tree, name.span),
             _ => {}
         }
+        let peer = role.map_or(Type::Node, |role| self.names.roles[role].clone());
         let ty = match builtin {
-            Builtin::Itself | Builtin::Parent | Builtin::Successor => Type::Node,
-            Builtin::Others | Builtin::Quorum => Type::Node.set(),
+            Builtin::Itself | Builtin::Parent | Builtin::Successor => peer,
+            Builtin::Others | Builtin::Quorum => peer.set(),
             Builtin::InPhase(_) => Type::Bool,
         };
         Some((builtin, ty))
@@ -122,11 +125,13 @@ impl Body<'_> {
             "null" | "nil" => Some("write `none`".into()),
             "N" => Some("the number of nodes is `len(nodes)`".into()),
             "crashed" => Some("a crashed node runs no code; a claim may read `i.crashed`".into()),
-            _ if names.functions.get(text).is_some() => Some(format!("call it: `{text}(...)`")),
+            _ if names.function(self.role, text).is_some() => {
+                Some(format!("call it: `{text}(...)`"))
+            }
             _ if names.types.get(text).is_some() => Some(format!("build one: `{text}(...)`")),
-            _ => None,
+            _ => names.advice_on_owner(text),
         };
-        let known = self.local_names().chain(names.values.names()).chain(["nodes"]);
+        let known = self.local_names().chain(names.value_names(self.role)).chain(["nodes"]);
         unknown("value", name).or_help(help).suggest(text, known.chain(BUILTINS.map(|b| b.0)))
     }
 
@@ -142,15 +147,27 @@ impl Body<'_> {
             let (index, ty) = field(record, name)?;
             return Ok((binary(owner.unwrapped().expr, Operator::Index, index), ty));
         }
-        let node = Box::new(owner.coerce(&Type::Node)?);
-        if let Some((Global::Var(var), ty)) = self.names.values.get(&name.text) {
+        let (role, node) = (owner.ty.role(), Box::new(owner.coerce(&Type::Node)?));
+        let holder = match self.names.roles_with(&name.text)[..] {
+            [only] if role.is_none() => Some(only),
+            [_, _, ..] if role.is_none() => {
+                let error = SourceError::new(span, format!("several roles have a `{}`", name.text));
+                return Err(error.help("say whose is meant, as in `for i in ROLE`"));
+            }
+            _ => role,
+        };
+        if let Some((Global::Var(var), ty)) = self.names.value(holder, &name.text) {
             self.note(Use::AnyVar(*var), span);
             return Ok((ExprKind::VarOf(node, *var), ty.clone()));
         }
-        let Some((builtin, ty)) = self.builtin(name) else {
-            let vars = self.names.values.names().filter(|known| self.is_var(known));
+        let Some((builtin, ty)) = self.builtin(name, role) else {
+            let is_var =
+                |known: &&str| matches!(self.names.value(role, known), Some((Global::Var(_), _)));
+            let vars = self.names.value_names(role).filter(is_var);
             let known = vars.chain(BUILTINS.map(|builtin| builtin.0));
-            return Err(unknown("variable", name).suggest(&name.text, known));
+            return Err(unknown("variable", name)
+                .or_help(self.names.advice_on_owner(&name.text))
+                .suggest(&name.text, known));
         };
         let is_phase = matches!(builtin, Builtin::InPhase(_));
         self.note(if is_phase { Use::AnyPhase } else { Use::NodeCount }, span);
@@ -216,7 +233,7 @@ impl Body<'_> {
                 let key = Some(entry[0].unwrapped())
                     .filter(|key| key.is_key())
                     .map_or(Type::Node, Type::clone);
-                if key == Type::Node {
+                if key.is_node() {
                     self.note(Use::NodeCount, span);
                 }
                 let wanted = Type::Tuple([key.clone(), entry[1].clone()].into());

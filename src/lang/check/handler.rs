@@ -38,6 +38,7 @@ impl Body<'_> {
             written.guard.as_ref().map(|test| self.expect(test, &Type::Bool)).transpose()?;
         Ok(Handler {
             trigger,
+            role: written.role,
             span: written.title.span,
             fields,
             peer,
@@ -49,9 +50,7 @@ impl Body<'_> {
     /// With another type, a mix-up of the two is a type error.
     fn warn_if_it_hides_a_var(&mut self, name: &Name, ty: &Type) {
         let text = &name.text;
-        if self.is_var(text)
-            && self.names.values.get(text).is_some_and(|(_, own)| own.join(ty).is_some())
-        {
+        if self.is_var(text) && self.global(text).is_some_and(|(_, own)| own.join(ty).is_some()) {
             let message = format!(
                 "this `{text}` hides the node's own variable `{text}` throughout the handler; rename it"
             );

@@ -4,7 +4,7 @@ use super::body::Uses;
 use crate::{
     lang::{
         diagnostic::Lint,
-        ir::{Expr, ExprKind, Handler, Program, Trigger, Use},
+        ir::{Expr, ExprKind, GuardKind, Handler, Program, Trigger, Use},
         source::Span,
         syntax::tree::{self, File, FunctionBody, Name},
         types::Type,
@@ -34,8 +34,19 @@ pub fn impossible_phases(handler: &Handler, uses: &Uses, may_withdraw: bool) -> 
     other_phases(uses, actual, &format!("`on {event}` runs once the node is {actual}"))
 }
 
+/// The same for a guard, most of which are asked in one phase only.
+pub fn phases_in_guard(kind: GuardKind, uses: &Uses) -> Vec<Lint> {
+    let (event, actual) = match kind {
+        GuardKind::Request => ("request", "idle"),
+        GuardKind::Enter => ("enter", "waiting"),
+        GuardKind::Exit => ("exit", "critical"),
+        _ => return Vec::new(),
+    };
+    other_phases(uses, actual, &format!("`{event} when` is asked only while the node is {actual}"))
+}
+
 /// The warnings for code that runs only in the `actual` phase, and reads another.
-pub fn other_phases(uses: &Uses, actual: &str, reason: &str) -> Vec<Lint> {
+fn other_phases(uses: &Uses, actual: &str, reason: &str) -> Vec<Lint> {
     let phases =
         [(Phase::Idle, "idle"), (Phase::Waiting, "waiting"), (Phase::Critical, "critical")];
     let lint = |(phase, name): (Phase, &str)| {
@@ -106,6 +117,7 @@ fn handler_problem(
     let title = &written.title.text;
     let hides_it = |&earlier: &usize| {
         program.handlers[earlier].trigger == trigger
+            && [None, written.role].contains(&file.handlers[earlier].role)
             && takes_all_of(&file.handlers[earlier], written, text)
     };
     if let Some(earlier) = (0..index).find(hides_it) {

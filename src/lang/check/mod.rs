@@ -17,7 +17,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     diagnostic::{Lint, Result, SourceError},
     ir::{
-        Expr, ExprKind, Handler, Param, Program, Rounds, Stmt, Tracked, Trigger, Unary, Use, Var,
+        Expr, ExprKind, Guard, GuardKind, Handler, Owner, Param, Program, Role, Rounds, Stmt,
+        Tracked, Trigger, Unary, Use, Var,
     },
     limits::MAX_WARNINGS,
     syntax::tree::{self, File, FunctionBody},
@@ -48,6 +49,7 @@ pub fn check(file: &File, names: &Names, text: &str) -> Result<Program> {
     let mut program = Program {
         outline: outline::outline(file, text)?,
         nodes: checker.number(file.nodes.as_ref(), EvalContext::NodeCount)?,
+        roles: checker.roles()?,
         rounds: file.rounds.as_ref().map(|rounds| checker.rounds(rounds)).transpose()?,
         backlog: checker.number(backlog, EvalContext::Constant)?.map(|count| count.expr),
         max_wait: checker
@@ -61,24 +63,10 @@ pub fn check(file: &File, names: &Names, text: &str) -> Result<Program> {
         functions,
         procedures,
         handlers: checker.handlers()?,
-        bounds: checker
-            .tests(&file.bounds, EvalContext::Node)?
-            .into_iter()
-            .map(|test| test.expr)
-            .collect(),
         claims: checker.tests(file.claims.iter().map(|claim| &claim.test), EvalContext::Claim)?,
         may_withdraw: checker.mentioned.contains_key(&Use::Withdraw),
         warnings: Vec::new(),
-        request_when: checker.phase_guard(&file.request_when, "request", "idle")?,
-        exit_when: checker.phase_guard(&file.exit_when, "exit", "critical")?,
-        crash_when: checker.guard(&file.crash_when)?,
-        restart_when: checker.guard(&file.restart_when)?,
-        enter_when: checker.phase_guard(&file.enter_when, "enter", "waiting")?.ok_or_else(
-            || {
-                SourceError::new(file.end, "the model does not say when a node may enter")
-                    .help("add `enter when` and a condition")
-            },
-        )?,
+        guards: checker.guards()?,
     };
     checker.every_message_is_handled(&program)?;
     program.outline.uses_quorums = checker.mentioned.contains_key(&Use::Quorums);
@@ -99,7 +87,7 @@ pub fn check_setting(
     names: &Names,
     text: &str,
 ) -> Result<(Expr, bool)> {
-    let mut body = Body::new(names);
+    let mut body = Body::new(names, None);
     let checked = body.expr(value)?;
     if matches!(value.kind, tree::ExprKind::Int(_)) && *wanted.unwrapped() == Type::Node {
         let kind = ExprKind::Unary(Unary::ToNode, Box::new(checked.expr));
@@ -127,13 +115,13 @@ struct Definitions<'a> {
 impl<'a> Definitions<'a> {
     fn check(&mut self, file: &'a File, names: &Names) -> Result<()> {
         for tree::Param { name, ty, value } in &file.params {
-            let (mut body, field) = (Body::new(names), names.field(name, ty)?);
+            let (mut body, field) = (Body::new(names, None), names.field(name, ty)?);
             let default = body.expect(value, &field.ty)?;
             self.record(Use::Param(self.params.len()), name, body);
             self.params.push(Param { field, default });
         }
         for function in &file.functions {
-            let mut body = Body::new(names);
+            let mut body = Body::new(names, function.role);
             for (name, ty) in &function.args {
                 body.bind_name(name, &names.resolve(ty)?, 0)?;
             }
@@ -179,7 +167,17 @@ impl<'a> Checker<'a> {
     }
 
     fn expr(&mut self, expr: &tree::Expr, ty: &Type, context: EvalContext) -> Result<Tracked> {
-        let mut body = Body::new(self.names);
+        self.expr_in(None, expr, ty, context)
+    }
+
+    fn expr_in(
+        &mut self,
+        role: Owner,
+        expr: &tree::Expr,
+        ty: &Type,
+        context: EvalContext,
+    ) -> Result<Tracked> {
+        let mut body = Body::new(self.names, role);
         let expr = body.expect(expr, ty)?;
         self.lints.extend(body.lints);
         Ok(Tracked { expr, uses: self.permit(context, body.uses)? })
@@ -216,25 +214,36 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn guard(&mut self, test: &'a Option<tree::Expr>) -> Result<Option<Expr>> {
-        Ok(self.tests(test, EvalContext::Node)?.pop().map(|test| test.expr))
+    fn roles(&mut self) -> Result<Vec<Role>> {
+        if let (Some(count), false) = (&self.file.nodes, self.file.roles.is_empty()) {
+            let error = SourceError::new(count.span, "the roles give the number of nodes");
+            return Err(error.help("leave out `nodes`"));
+        }
+        let file = self.file;
+        let role = |tree::Role { name, count }: &tree::Role| {
+            Ok(Role {
+                name: name.text.clone(),
+                count: self.number(count.as_ref(), EvalContext::NodeCount)?,
+            })
+        };
+        file.roles.iter().map(role).collect()
     }
 
-    /// The guard of an event that happens in one phase only.
-    fn phase_guard(
-        &mut self,
-        test: &'a Option<tree::Expr>,
-        event: &str,
-        phase: &str,
-    ) -> Result<Option<Expr>> {
-        let Some(test) = test else { return Ok(None) };
-        let mut body = Body::new(self.names);
-        let expr = body.expect(test, &Type::Bool)?;
-        let reason = format!("`{event} when` is asked only while the node is {phase}");
-        self.lints
-            .extend(body.lints.into_iter().chain(lint::other_phases(&body.uses, phase, &reason)));
-        self.permit(EvalContext::Node, body.uses)?;
-        Ok(Some(expr))
+    fn guards(&mut self) -> Result<Vec<Guard>> {
+        let mut guards = Vec::new();
+        for &tree::Guard { kind, ref test, role } in &self.file.guards {
+            let mut body = Body::new(self.names, role);
+            guards.push(Guard { kind, test: body.expect(test, &Type::Bool)?, role });
+            self.lints
+                .extend(body.lints.into_iter().chain(lint::phases_in_guard(kind, &body.uses)));
+            self.permit(EvalContext::Node, body.uses)?;
+        }
+        if !guards.iter().any(|guard| guard.kind == GuardKind::Enter) {
+            let error =
+                SourceError::new(self.file.end, "the model does not say when a node may enter");
+            return Err(error.help("add `enter when` and a condition"));
+        }
+        Ok(guards)
     }
 
     fn param_order(&self) -> Vec<usize> {
@@ -244,10 +253,11 @@ impl<'a> Checker<'a> {
 
     fn vars(&mut self) -> Result<Vec<Var>> {
         let mut vars = Vec::new();
-        for tree::Var { name, ty, value, durable } in &self.file.vars {
+        for tree::Var { name, ty, value, durable, role } in &self.file.vars {
             let field = self.names.field(name, ty)?;
-            let first = self.expr(value, &field.ty, EvalContext::FirstValue(vars.len()))?.expr;
-            vars.push(Var { field, first, durable: *durable });
+            let first =
+                self.expr_in(*role, value, &field.ty, EvalContext::FirstValue(vars.len()))?.expr;
+            vars.push(Var { field, first, durable: *durable, role: *role });
         }
         Ok(vars)
     }
@@ -255,7 +265,7 @@ impl<'a> Checker<'a> {
     fn handlers(&mut self) -> Result<Vec<Handler>> {
         let (mut handlers, mut actions) = (Vec::new(), 0);
         for written in &self.file.handlers {
-            let mut body = Body::new(self.names);
+            let mut body = Body::new(self.names, written.role);
             let handler = body.handler(written, actions)?;
             let uses = self.permit(EvalContext::Node, body.uses.clone())?;
             if handler.trigger == Trigger::Enter && uses.contains(&Use::Leave) {
@@ -281,6 +291,18 @@ impl<'a> Checker<'a> {
                 let name = &message.name;
                 let error = SourceError::new(span, format!("`{name}` is sent but has no handler"));
                 return Err(error.help(format!("add `on {name} from j {{ }}`")));
+            }
+            for (index, Role { name: role, .. }) in program.roles.iter().enumerate() {
+                if let Some(&span) = self.mentioned.get(&Use::SendTo(kind, index))
+                    && !program.handles(Some(index), Trigger::Message(kind))
+                {
+                    let name = &message.name;
+                    let error = SourceError::new(
+                        span,
+                        format!("the role `{role}` has no handler for `{name}`"),
+                    );
+                    return Err(error.help(format!("add `on {name} from j {{ }}` to it")));
+                }
             }
         }
         Ok(())

@@ -10,7 +10,7 @@ use crate::lang::{
     ir::{Field, MessageKind},
     limits::MAX_TYPE_SIZE,
     source::Span,
-    syntax::tree::{self, FunctionBody, Name, TypeKind},
+    syntax::tree::{self, FunctionBody, Name, Owner, TypeKind, overlap},
     types::{Enum, Record, Type},
 };
 
@@ -19,10 +19,12 @@ const BUILTIN_TYPES: [&str; 6] = ["bool", "int", "node", "set", "list", "map"];
 /// Types, values, functions and messages each have their own names.
 #[derive(Debug, Default)]
 pub struct Names {
-    /// The enums and the records.
+    /// The enums, records and roles.
     pub types: Table<Type>,
-    pub values: Table<(Global, Type)>,
-    pub functions: Table<Signature>,
+    values: ByRole<(Global, Type)>,
+    functions: ByRole<Signature>,
+    /// The type of each role's members.
+    pub roles: Vec<Type>,
     pub messages: Table<(usize, MessageKind)>,
 }
 
@@ -31,6 +33,7 @@ pub enum Global {
     Var(usize),
     Param(usize),
     EnumValue(usize),
+    Role(usize),
 }
 
 #[derive(Debug)]
@@ -56,8 +59,7 @@ impl<T> Table<T> {
         let Some((other, _)) = self.0.insert(name.text.clone(), (name.span, meaning)) else {
             return Ok(());
         };
-        let later = if other.start > name.span.start { other } else { name.span };
-        Err(SourceError::new(later, format!("`{}` is declared twice", name.text)))
+        Err(declared_twice(name, other))
     }
 
     pub fn get(&self, name: &str) -> Option<&T> {
@@ -71,6 +73,36 @@ impl<T> Table<T> {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
+}
+
+/// Names that may each be declared once for every node, or else once in each role.
+#[derive(Debug)]
+pub struct ByRole<T>(BTreeMap<Owner, Table<T>>);
+
+impl<T> Default for ByRole<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> ByRole<T> {
+    pub fn declare(&mut self, role: Owner, name: &Name, meaning: T) -> Result<()> {
+        let mut tables = self.0.iter().filter(|(owner, _)| overlap(**owner, role));
+        if let Some((other, _)) = tables.find_map(|(_, table)| table.0.get(&name.text)) {
+            return Err(declared_twice(name, *other));
+        }
+        self.0.entry(role).or_default().declare(name, meaning)
+    }
+
+    /// The tables that code in this role sees.
+    fn seen_from(&self, role: Owner) -> impl Iterator<Item = &Table<T>> {
+        [None].into_iter().chain(role.map(Some)).filter_map(|owner| self.0.get(&owner))
+    }
+}
+
+fn declared_twice(name: &Name, other: Span) -> SourceError {
+    let later = if other.start > name.span.start { other } else { name.span };
+    SourceError::new(later, format!("`{}` is declared twice", name.text))
 }
 
 pub fn unknown(what: &str, name: &Name) -> SourceError {
@@ -101,12 +133,29 @@ impl Names {
         for declared in &file.enums {
             names.declare_enum(declared)?;
         }
+        for (index, tree::Role { name, count }) in file.roles.iter().enumerate() {
+            let ty = Type::Role(index, name.text.as_str().into());
+            names.declare_type(name, ty.clone())?;
+            let members = if count.is_some() { ty.clone().set() } else { ty.clone() };
+            names.declare_value(None, name, Global::Role(index), members)?;
+            names.roles.push(ty);
+        }
         names.declare_records(&file.records)?;
         for (index, param) in file.params.iter().enumerate() {
-            names.declare_value(&param.name, Global::Param(index), names.resolve(&param.ty)?)?;
+            names.declare_value(
+                None,
+                &param.name,
+                Global::Param(index),
+                names.resolve(&param.ty)?,
+            )?;
         }
         for (index, var) in file.vars.iter().enumerate() {
-            names.declare_value(&var.name, Global::Var(index), names.resolve(&var.ty)?)?;
+            names.declare_value(
+                var.role,
+                &var.name,
+                Global::Var(index),
+                names.resolve(&var.ty)?,
+            )?;
         }
         for (index, tree::Message { name, fields, reliable }) in file.messages.iter().enumerate() {
             let fields = names.fields(fields)?;
@@ -126,10 +175,41 @@ impl Names {
                     format!("`{}` is a record, so it cannot name a function", function.name.text);
                 return Err(SourceError::new(function.name.span, message));
             }
-            names.functions.declare(&function.name, signature)?;
+            names.functions.declare(function.role, &function.name, signature)?;
             *count += 1;
         }
         Ok(names)
+    }
+
+    pub fn value(&self, role: Owner, name: &str) -> Option<&(Global, Type)> {
+        self.values.seen_from(role).find_map(|table| table.get(name))
+    }
+
+    pub fn value_names(&self, role: Owner) -> impl Iterator<Item = &str> {
+        self.values.seen_from(role).flat_map(Table::names)
+    }
+
+    pub fn function(&self, role: Owner, name: &str) -> Option<&Signature> {
+        self.functions.seen_from(role).find_map(|table| table.get(name))
+    }
+
+    pub fn function_names(&self, role: Owner) -> impl Iterator<Item = &str> {
+        self.functions.seen_from(role).flat_map(Table::names)
+    }
+
+    /// The roles that have a variable or function of this name, which other code does not see.
+    pub fn roles_with(&self, name: &str) -> Vec<usize> {
+        let has = |&role: &usize| {
+            self.values.0.get(&Some(role)).is_some_and(|table| table.get(name).is_some())
+                || self.functions.0.get(&Some(role)).is_some_and(|table| table.get(name).is_some())
+        };
+        (0..self.roles.len()).filter(has).collect()
+    }
+
+    /// Advice for a name that is unknown where it is used, and that some role has.
+    pub fn advice_on_owner(&self, name: &str) -> Option<String> {
+        let role = &self.roles[*self.roles_with(name).first()?];
+        Some(format!("it belongs to the role `{role}`, and only code in that role sees it"))
     }
 
     /// The kinds of message, in the order of their indices.
@@ -146,7 +226,7 @@ impl Names {
         let ty = Type::Enum(Arc::new(Enum { name: name.text.clone(), values: texts }));
         self.declare_type(name, ty.clone())?;
         for (index, value) in values.iter().enumerate() {
-            self.declare_value(value, Global::EnumValue(index), ty.clone())?;
+            self.declare_value(None, value, Global::EnumValue(index), ty.clone())?;
         }
         Ok(())
     }
@@ -186,9 +266,9 @@ impl Names {
         self.types.declare(name, ty)
     }
 
-    fn declare_value(&mut self, name: &Name, meaning: Global, ty: Type) -> Result<()> {
+    fn declare_value(&mut self, role: Owner, name: &Name, meaning: Global, ty: Type) -> Result<()> {
         may_name_a_value(name)?;
-        self.values.declare(name, (meaning, ty))
+        self.values.declare(role, name, (meaning, ty))
     }
 
     fn fields(&self, written: &[(Name, tree::Type)]) -> Result<Vec<Field>> {
@@ -228,8 +308,9 @@ impl Names {
             ("map", [key, value]) if key.is_key() => Ok(value.clone().map_by(key.clone())),
             ("set", _) => write("set<T>"),
             ("list", _) => write("list<T>"),
-            ("map", _) => write("map<node, T>")
-                .map_err(|error| error.help("its keys may also be an enum's values")),
+            ("map", _) => write("map<node, T>").map_err(|error| {
+                error.help("its keys may also be a role's members or an enum's values")
+            }),
             (text, _) => match self.types.get(text) {
                 Some(ty) if args.is_empty() => Ok(ty.clone()),
                 None if !BUILTIN_TYPES.contains(&text) => {

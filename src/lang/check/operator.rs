@@ -75,7 +75,14 @@ impl Body<'_> {
                 );
             }
         };
-        Ok((self.expect(index, &key)?, part.clone()))
+        let mut index = self.expect(index, &key)?;
+        if let Some(role) = key.role() {
+            index = Expr {
+                span: index.span,
+                kind: ExprKind::Unary(Unary::PlaceIn(role), Box::new(index)),
+            };
+        }
+        Ok((index, part.clone()))
     }
 }
 
@@ -112,7 +119,7 @@ pub fn meaning(symbol: Symbol, ty: &Type, span: Span) -> Result<Operator> {
         (Symbol::Minus, Type::List(_)) => Some("write `l.remove(x)`, or a comprehension"),
         (Symbol::Union, Type::Bool) => Some("write `or`"),
         (Symbol::Intersection, Type::Bool) => Some("write `and`"),
-        (_, Type::Node) => Some("`id(j)` is the number of node j"),
+        (_, Type::Node | Type::Role(..)) => Some("`id(j)` is the number of node j"),
         _ => None,
     };
     Err(SourceError::new(span, format!("`{}` does not apply to `{ty}`", symbol.symbol()))

@@ -1,6 +1,6 @@
 //! What a model declares about itself, as far as its text alone decides it.
 
-use super::names::{Table, unknown};
+use super::names::{ByRole, Table, unknown};
 use crate::{
     lang::{
         diagnostic::{Result, SourceError},
@@ -16,16 +16,16 @@ pub fn outline(file: &File, text: &str) -> Result<Outline> {
         file.backlog.as_ref().is_some_and(|backlog| backlog.only_when_endless);
     outline.unchecked = unchecked(file)?;
     outline.claims = claims(file)?;
-    let (mut events, mut actions) = (Table::default(), Table::default());
-    for tree::Handler { title, trigger, .. } in &file.handlers {
+    let (mut events, mut actions) = (ByRole::default(), ByRole::default());
+    for tree::Handler { title, trigger, role, .. } in &file.handlers {
         match trigger {
             Trigger::Message { .. } => {}
             Trigger::CrashOf(_) => outline.hears_of_crashes = true,
             Trigger::Action { name, optional } => {
-                actions.declare(name, ())?;
+                actions.declare(*role, name, ())?;
                 outline.actions.push(Action { name: name.text.clone(), optional: *optional });
             }
-            _ => events.declare(title, ())?,
+            _ => events.declare(*role, title, ())?,
         }
         outline.handlers.push(Handler { name: title.text.clone(), line: title.span.line(text) });
     }

@@ -106,11 +106,16 @@ impl Body<'_> {
         let (kind, message) = self.names.messages.find(name, "message")?;
         self.note(Use::Send(*kind), name.span);
         let fields = self.arguments(name, &message.fields, fields, "field")?;
-        Ok(Stmt::Send { kind: *kind, fields, to: self.receivers(to)? })
+        Ok(Stmt::Send { kind: *kind, fields, to: self.receivers(*kind, to)? })
     }
 
-    fn receivers(&mut self, to: &tree::Expr) -> Result<Expr> {
+    fn receivers(&mut self, kind: usize, to: &tree::Expr) -> Result<Expr> {
         let to = self.expr(to)?;
+        let receiver =
+            if let Type::Set(each) | Type::List(each) = to.ty.unwrapped() { each } else { &to.ty };
+        if let Some(role) = receiver.role() {
+            self.note(Use::SendTo(kind, role), to.expr.span);
+        }
         let wanted = match to.ty.unwrapped() {
             Type::Set(_) => Type::Node.set(),
             Type::List(_) => Type::Node.list(),
@@ -125,7 +130,7 @@ impl Body<'_> {
             return self.edit(receiver, name, args, span);
         }
         if let Written::Call(name, args) = &expr.kind
-            && let Some(signature) = self.names.functions.get(&name.text)
+            && let Some(signature) = self.names.function(self.role, &name.text)
             && signature.result.is_none()
         {
             self.note(Use::Procedure(signature.index), name.span);

@@ -45,18 +45,20 @@ impl<'a> Machine<'a> {
     }
 
     fn collect_map(&mut self, key: &Type, from: &Generator, span: Span) -> Result<Value> {
+        let topology = self.at.topology;
+        let keys = match key {
+            Type::Enum(declared) => 0..declared.values.len(),
+            Type::Role(role, _) => topology.members(*role),
+            _ => 0..topology.nodes(),
+        };
         let name = |place: usize| match key {
             Type::Enum(declared) => format!("`{}`", declared.values[place]),
-            _ => format!("node {place}"),
+            _ => topology.roles().name(keys.start + place),
         };
-        let keys = if let Type::Enum(declared) = key {
-            declared.values.len()
-        } else {
-            self.at.topology.nodes()
-        };
-        let mut entries = vec![None; keys];
+        let mut entries = vec![None; keys.len()];
         self.generate(&from.clauses, &from.element, &mut |machine, entry| {
-            let (place, value) = (entry.items()[0].scalar() as usize, entry.items()[1].clone());
+            let (place, value) =
+                (entry.items()[0].scalar() as usize - keys.start, entry.items()[1].clone());
             match entries[place].replace(value) {
                 None => Ok(true),
                 Some(_) => Err(machine.fault(span, &format!("gives {} two entries", name(place)))),

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     lang::{
-        ir::{Builtin, Expr, ExprKind, Operator},
+        ir::{Builtin, Expr, ExprKind, Operator, Var, overlap},
         source::Span,
         types::Type,
     },
@@ -26,6 +26,12 @@ impl<'a> Machine<'a> {
             ExprKind::Param(param) => Ok(self.params[*param].clone()),
             ExprKind::Var(var) => Ok(self.vars[*var].clone()),
             ExprKind::Nodes => self.node_set(0..self.at.topology.nodes(), span),
+            ExprKind::Members(role) => {
+                match (&self.program.roles[*role].count, self.at.topology.members(*role)) {
+                    (Some(_), members) => self.node_set(members, span),
+                    (None, members) => Ok(Value::node(members.start)),
+                }
+            }
             ExprKind::Builtin(builtin) => self.builtin(self.at, *builtin, span),
             ExprKind::VarOf(node, var) => self.var_of(node, *var),
             ExprKind::BuiltinOf(node, builtin) => self.builtin_of(node, *builtin),
@@ -97,7 +103,12 @@ impl<'a> Machine<'a> {
     }
 
     fn var_of(&mut self, node: &Expr, var: usize) -> Result<Value> {
-        let node = self.eval(node)?.scalar() as Node;
+        let (span, node) = (node.span, self.eval(node)?.scalar() as Node);
+        let Var { field, role, .. } = &self.program.vars[var];
+        if !overlap(*role, Context { node, ..self.at }.role()) {
+            let name = self.at.topology.roles().name(node);
+            return Err(self.fault(span, &format!("is {name}, which has no `{}`", field.name)));
+        }
         Ok(self.whole_state().states[node][var].clone())
     }
 
@@ -142,13 +153,19 @@ impl<'a> Machine<'a> {
     fn narrow(&mut self, inner: &Expr, ty: &Type) -> Result<Value> {
         let value = self.eval(inner)?;
         self.spend(value.size(), inner.span)?;
-        if value.conforms_to(ty) {
+        let topology = self.at.topology;
+        if value.conforms_to(ty, topology) {
             return Ok(value);
         }
-        Err(self.fault(inner.span, &format!("holds none where `{ty}` is needed")))
+        let misfit = match value {
+            _ if topology.roles().is_empty() => "holds none".to_owned(),
+            Value::Scalar(node) => format!("is {}", topology.roles().name(node as Node)),
+            _ => "holds none, or a node of another role,".to_owned(),
+        };
+        Err(self.fault(inner.span, &format!("{misfit} where `{ty}` is needed")))
     }
 
-    pub fn short_circuit(&mut self, operands: &[Expr], decisive: bool) -> Result<Value> {
+    fn short_circuit(&mut self, operands: &[Expr], decisive: bool) -> Result<Value> {
         for operand in operands {
             if self.test(operand)? == decisive {
                 return Ok(decisive.into());

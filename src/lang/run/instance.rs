@@ -11,22 +11,25 @@ use super::{
 use crate::{
     lang::{
         Model,
-        ir::{Field, Handler, Trigger, Use},
+        ir::{Field, GuardKind, Handler, Owner, Trigger, Use, overlap},
         scales::Timestamps,
     },
     protocol::{
-        Context, Delivery, Event, Fields, ModelError, Node, Outline, Phase, Protocol, Rename, Turn,
-        View,
+        Context, Delivery, Event, Fields, ModelError, Node, Outline, Phase, Protocol, Rename,
+        Topology, Turn, View,
     },
 };
 
 /// A model whose params have values. It must run on the topology for which it was made.
+///
+/// A node's state has a place for each variable of the model. With roles, those of other roles are
+/// `none`, and the index of its own role follows them.
 #[derive(Clone, Debug)]
 pub struct Instance {
     model: Model,
     params: Vec<Value>,
     outline: Outline,
-    nodes: usize,
+    topology: Topology,
     timestamps: Arc<Timestamps>,
 }
 
@@ -42,11 +45,11 @@ impl Instance {
         model: Model,
         params: Vec<Value>,
         mut outline: Outline,
-        nodes: usize,
+        topology: Topology,
     ) -> Self {
-        let timestamps = Arc::new(Timestamps::of(&model, &params, nodes));
+        let timestamps = Arc::new(Timestamps::of(&model, &params, &topology));
         outline.scales.clone_from(&timestamps.scales);
-        Self { model, params, outline, nodes, timestamps }
+        Self { model, params, outline, topology, timestamps }
     }
 
     /// By variable, the code that would let it grow without being renamed.
@@ -70,28 +73,37 @@ impl Protocol for Instance {
     type Message = Message;
 
     fn initial(&self, at: &Context) -> Result<Vec<Value>> {
-        if at.topology.nodes() != self.nodes && !self.outline.scales.is_empty() {
-            return Err(ModelError::new(format!("the instance was made for {} nodes", self.nodes)));
+        let nodes = self.topology.nodes();
+        if at.topology.nodes() != nodes && !self.outline.scales.is_empty() {
+            return Err(ModelError::new(format!("the instance was made for {nodes} nodes")));
         }
         let mut machine = self.machine(*at, Vec::new());
         for var in &self.model.program().vars {
-            let first = machine.store(&var.first)?;
+            let first =
+                if overlap(var.role, at.role()) { machine.store(&var.first)? } else { Value::None };
             machine.vars.to_mut().push(first);
         }
+        machine.vars.to_mut().extend(at.role().map(Value::count));
         Ok(machine.vars.into_owned())
     }
 
     fn guard(&self, at: &Context, state: &Vec<Value>, event: Event<&Message>) -> Result<bool> {
-        let (program, mut machine) = (self.model.program(), self.machine(*at, state));
-        let test = match event {
-            Event::Request => program.request_when.as_ref(),
-            Event::Enter => Some(&program.enter_when),
-            Event::Exit => program.exit_when.as_ref(),
-            Event::Crash => program.crash_when.as_ref(),
-            Event::Restart => program.restart_when.as_ref(),
+        let (program, role, mut machine) =
+            (self.model.program(), at.role(), self.machine(*at, state));
+        let kind = match event {
+            Event::Request if program.guards_of(role, GuardKind::Enter).next().is_none() => {
+                return Ok(false);
+            }
+            Event::Request => GuardKind::Request,
+            Event::Enter => GuardKind::Enter,
+            Event::Exit => GuardKind::Exit,
+            Event::Crash => GuardKind::Crash,
+            Event::Restart => GuardKind::Restart,
+            // A role that has no use for crash notices drops them.
+            Event::CrashOf(_) if !program.handles(role, Trigger::CrashOf) => return Ok(true),
             _ => return Ok(machine.accept(event)?.is_some()),
         };
-        test.map_or(Ok(true), |test| machine.test(test))
+        machine.meets(kind)
     }
 
     fn handle(
@@ -115,7 +127,7 @@ impl Protocol for Instance {
     }
 
     fn within_bounds(&self, at: &Context, state: &Vec<Value>) -> Result<bool> {
-        Ok(self.machine(*at, state).short_circuit(&self.model.program().bounds, false)?.is_true())
+        self.machine(*at, state).meets(GuardKind::Bound)
     }
 
     fn keep_durable(&self, before: &Vec<Value>, fresh: &mut Vec<Value>) {
@@ -128,12 +140,16 @@ impl Protocol for Instance {
 
     fn delivery(&self, message: &Message) -> Delivery {
         let program = self.model.program();
-        let takes_all = |handler: &Handler| {
-            handler.trigger == Trigger::Message(message.kind) && handler.guard.is_none()
+        let trigger = Trigger::Message(message.kind);
+        let handlers = || program.handlers.iter().filter(|handler| handler.trigger == trigger);
+        let takes_all = |role: Owner| {
+            handlers().any(|it| it.guard.is_none() && [None, role].contains(&it.role))
         };
         Delivery {
             reliable: program.messages[message.kind].reliable,
-            always_accepted: program.handlers.iter().any(takes_all),
+            // It is never sent to a role that has no handler for it.
+            always_accepted: handlers().next().is_some()
+                && handlers().all(|handler| takes_all(handler.role)),
         }
     }
 
@@ -168,21 +184,36 @@ impl Protocol for Instance {
     }
 
     fn show_state(&self, state: &Vec<Value>) -> Fields {
-        show(self.model.program().vars.iter().map(|var| &var.field), state)
+        let vars = &self.model.program().vars;
+        let role = state.get(vars.len()).map(|role| role.scalar() as usize);
+        let own = vars.iter().zip(state).filter(|(var, _)| overlap(var.role, role));
+        show(own.map(|(var, value)| (&var.field, value)), &self.topology)
     }
 
     fn show_message(&self, message: &Message) -> (String, Fields) {
         let kind = &self.model.program().messages[message.kind];
-        (kind.name.clone(), show(&kind.fields, &message.fields))
+        (kind.name.clone(), show(kind.fields.iter().zip(&message.fields), &self.topology))
     }
 }
 
-pub fn show<'a>(fields: impl IntoIterator<Item = &'a Field>, values: &[Value]) -> Fields {
-    let entry = |(field, value): (&Field, &Value)| (field.name.clone(), value.to_json(&field.ty));
-    fields.into_iter().zip(values).map(entry).collect()
+pub fn show<'a>(
+    values: impl Iterator<Item = (&'a Field, &'a Value)>,
+    topology: &Topology,
+) -> Fields {
+    values.map(|(field, value)| (field.name.clone(), value.to_json(&field.ty, topology))).collect()
 }
 
 impl<'a> Machine<'a> {
+    /// Whether all of the node's guards of this kind hold.
+    fn meets(&mut self, kind: GuardKind) -> Result<bool> {
+        for test in self.program.guards_of(self.at.role(), kind) {
+            if !self.test(test)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// The first handler whose guard accepts the event. Its names are left bound.
     fn accept(&mut self, event: Event<&Message>) -> Result<Option<(usize, &'a Handler)>> {
         let own = self.at.node;
@@ -198,7 +229,7 @@ impl<'a> Machine<'a> {
             }
             Event::Crash => return Ok(None),
         };
-        let handlers = self.program.handlers.iter().enumerate();
+        let handlers = self.program.handlers_of(self.at.role());
         for (index, handler) in handlers.filter(|(_, handler)| handler.trigger == trigger) {
             for (pattern, value) in handler.fields.iter().zip(fields) {
                 self.bind(pattern, value, handler.span)?;

@@ -20,6 +20,9 @@ impl Machine<'_> {
             Unary::Negate => self.fitting(value.scalar().checked_neg(), span),
             Unary::Abs => self.fitting(value.scalar().checked_abs(), span),
             Unary::Len => Ok(Value::count(value.items().len())),
+            Unary::PlaceIn(role) => {
+                Ok(Value::count(value.scalar() as usize - self.at.topology.members(role).start))
+            }
             Unary::ToNode => self.existing_node(value, span),
         }
     }

@@ -13,7 +13,9 @@ use crate::{
         source::{Span, printable},
         syntax::parse_expression,
     },
-    protocol::{Backlog, DEFAULT_NODES, MAX_NODES, ModelError, Quorums, Rounds, Topology, Tree},
+    protocol::{
+        Backlog, DEFAULT_NODES, MAX_NODES, ModelError, Quorums, Role, Roles, Rounds, Topology, Tree,
+    },
     spelling::nearest,
 };
 
@@ -35,8 +37,27 @@ struct Setting<'a> {
 type Settings<'a> = Vec<Option<Setting<'a>>>;
 
 pub fn default_nodes(model: &Model, settings: &[(String, String)]) -> Result<usize> {
+    match (&model.program().nodes, roles(model, settings)?.members().last()) {
+        (Some(count), _) => count_of_nodes(model, settings, "nodes", count),
+        (None, last_role) => Ok(last_role.map_or(DEFAULT_NODES, |members| members.end)),
+    }
+}
+
+pub fn roles(model: &Model, settings: &[(String, String)]) -> Result<Roles> {
+    let role = |ir::Role { name, count }: &ir::Role| {
+        let count = count.as_ref().map(|count| count_of_nodes(model, settings, name, count));
+        Ok(Role { name: name.clone(), count: count.transpose()? })
+    };
+    model.program().roles.iter().map(role).collect::<Result<_>>().map(Roles)
+}
+
+fn count_of_nodes(
+    model: &Model,
+    settings: &[(String, String)],
+    name: &str,
+    count: &Tracked,
+) -> Result<usize> {
     let (program, settings) = (model.program(), read_settings(model, settings)?);
-    let Some(count) = &program.nodes else { return Ok(DEFAULT_NODES) };
     for (index, setting) in settings.iter().enumerate() {
         if let Some(Setting { text, depends_on_nodes: true, .. }) = setting
             && count.reads_param(index)
@@ -49,7 +70,7 @@ pub fn default_nodes(model: &Model, settings: &[(String, String)]) -> Result<usi
     let topology = Topology::new(1, &Quorums::All, &Tree::Star).expect("one node is a topology");
     let mut machine = Machine::new(model, &topology);
     evaluate_params(&mut machine, &settings, |param| count.reads_param(param))?;
-    Ok(number(&mut machine, "nodes", &count.expr, 1, MAX_NODES as u32)? as usize)
+    Ok(number(&mut machine, name, &count.expr, 1, MAX_NODES as u32)? as usize)
 }
 
 pub fn instantiate(
@@ -57,6 +78,9 @@ pub fn instantiate(
     topology: &Topology,
     settings: &[(String, String)],
 ) -> Result<Instance> {
+    if roles(model, settings)? != *topology.roles() {
+        return Err(ScopeError("the topology does not have the model's roles".to_owned()));
+    }
     let (program, settings) = (model.program(), read_settings(model, settings)?);
     let mut machine = Machine::new(model, topology);
     for requirement in &program.requirements {
@@ -68,6 +92,7 @@ pub fn instantiate(
     }
     evaluate_params(&mut machine, &settings, |_| true)?;
     let mut outline = program.outline.clone();
+    outline.roles = topology.roles().clone();
     if let Some(declared) = &program.rounds {
         outline.rounds = rounds(&mut machine, declared)?;
     }
@@ -78,8 +103,8 @@ pub fn instantiate(
         outline.max_wait = number(&mut machine, "max_wait", max_wait, 0, u32::MAX)?;
     }
     let params = machine.params.into_owned();
-    outline.params = show(program.params.iter().map(|param| &param.field), &params);
-    Ok(Instance::new(model.clone(), params, outline, topology.nodes()))
+    outline.params = show(program.params.iter().map(|param| &param.field).zip(&params), topology);
+    Ok(Instance::new(model.clone(), params, outline, topology.clone()))
 }
 
 fn read_settings<'a>(model: &Model, given: &'a [(String, String)]) -> Result<Settings<'a>> {
@@ -156,7 +181,11 @@ fn unmet(machine: &Machine, requirement: &Tracked) -> ScopeError {
     }
     for (index, Param { field, .. }) in machine.program.params.iter().enumerate() {
         if requirement.reads_param(index) {
-            scope.push(format!("{} = {}", field.name, machine.params[index].to_json(&field.ty)));
+            scope.push(format!(
+                "{} = {}",
+                field.name,
+                machine.params[index].to_json(&field.ty, machine.at.topology)
+            ));
         }
     }
     let with = if scope.is_empty() { String::new() } else { format!(" with {}", scope.join(", ")) };

@@ -8,11 +8,11 @@ use super::{
 };
 use crate::{
     lang::{
-        ir::{Edit, End, Expr, Operator, Pattern, Place, Stmt},
+        ir::{Edit, End, Expr, Operator, Pattern, Place, Stmt, Trigger},
         limits::MAX_SENDS,
         source::Span,
     },
-    protocol::{ModelError, Node, Turn},
+    protocol::{Context, ModelError, Node, Turn},
 };
 
 type Step<'s, 't> = &'s mut Turn<'t, Message>;
@@ -82,8 +82,17 @@ impl Machine<'_> {
                 let message = format!("one step sends more than {MAX_SENDS} messages");
                 return Err(self.past_limit(to.span, message));
             }
+            let node = receiver.scalar() as Node;
+            let role = Context { node, ..self.at }.role();
+            if role.is_some() && !self.program.handles(role, Trigger::Message(kind)) {
+                let (who, what) =
+                    (self.at.topology.roles().name(node), &self.program.messages[kind].name);
+                return Err(
+                    self.fault(to.span, &format!("names {who}, which has no handler for `{what}`"))
+                );
+            }
             self.spend(size, to.span)?;
-            turn.send(receiver.scalar() as Node, message.clone());
+            turn.send(node, message.clone());
         }
         Ok(())
     }
@@ -105,7 +114,7 @@ impl Machine<'_> {
     fn leave(&mut self, span: Span, turn: Step) -> Result<()> {
         turn.leave().map_err(|error| self.locate(span, error))?;
         self.at.phase = turn.phase;
-        let on_exit = self.program.on_exit();
+        let on_exit = self.program.on_exit(self.at.role());
         self.with_frame(Vec::new(), |machine| machine.run(on_exit, turn))
     }
 

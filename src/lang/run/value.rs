@@ -5,7 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value as Json;
 
-use crate::{lang::types::Type, protocol::Node};
+use crate::{
+    lang::types::Type,
+    protocol::{Node, Topology},
+};
 
 /// The value of a variable or of a message's field. Equal values have equal encodings.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -61,46 +64,53 @@ impl Value {
         self.scalar() != 0
     }
 
-    /// Whether it has `none` only where `ty` allows it.
-    pub(super) fn conforms_to(&self, ty: &Type) -> bool {
+    /// Whether it has `none` only where `ty` allows it, and each node is of the role that `ty` wants.
+    pub(super) fn conforms_to(&self, ty: &Type, topology: &Topology) -> bool {
         match (self, ty.unwrapped()) {
             (Self::None, _) => matches!(ty, Type::Optional(_)),
-            (_, Type::Tuple(types)) => {
-                self.items().iter().zip(types.iter()).all(|(part, ty)| part.conforms_to(ty))
-            }
+            (_, Type::Role(role, _)) => topology.members(*role).contains(&(self.scalar() as Node)),
+            (_, Type::Tuple(types)) => self
+                .items()
+                .iter()
+                .zip(types.iter())
+                .all(|(part, ty)| part.conforms_to(ty, topology)),
             (_, Type::Set(ty) | Type::List(ty) | Type::Map(_, ty)) => {
-                self.items().iter().all(|item| item.conforms_to(ty))
+                self.items().iter().all(|item| item.conforms_to(ty, topology))
             }
             _ => true,
         }
     }
 
-    pub(super) fn to_json(&self, ty: &Type) -> Json {
+    pub(super) fn to_json(&self, ty: &Type, topology: &Topology) -> Json {
         match (self, ty.unwrapped()) {
             (Self::None, _) => Json::Null,
             (_, Type::Bool) => self.is_true().into(),
             (_, Type::Enum(declared)) => declared.values[self.scalar() as usize].as_str().into(),
-            (_, Type::Tuple(types)) => {
-                self.items().iter().zip(types.iter()).map(|(part, ty)| part.to_json(ty)).collect()
-            }
+            (_, Type::Tuple(types)) => self
+                .items()
+                .iter()
+                .zip(types.iter())
+                .map(|(part, ty)| part.to_json(ty, topology))
+                .collect(),
             (_, Type::Set(ty) | Type::List(ty)) => {
-                self.items().iter().map(|item| item.to_json(ty)).collect()
+                self.items().iter().map(|item| item.to_json(ty, topology)).collect()
             }
             (_, Type::Record(record)) => {
                 let fields = record.fields.iter().zip(self.items());
                 fields
-                    .map(|(field, value)| (field.name.clone(), value.to_json(&field.ty)))
+                    .map(|(field, value)| (field.name.clone(), value.to_json(&field.ty, topology)))
                     .collect()
             }
             (_, Type::Map(key, ty)) => {
                 let name = |place: usize| match &**key {
                     Type::Enum(declared) => declared.values[place].clone(),
+                    Type::Role(role, _) => (topology.members(*role).start + place).to_string(),
                     _ => place.to_string(),
                 };
                 self.items()
                     .iter()
                     .enumerate()
-                    .map(|(place, value)| (name(place), value.to_json(ty)))
+                    .map(|(place, value)| (name(place), value.to_json(ty, topology)))
                     .collect()
             }
             _ => self.scalar().into(),

@@ -31,6 +31,12 @@ impl Flow<'_> {
             ExprKind::Param(param) => self.params[*param].clone(),
             ExprKind::Var(var) => self.vars[*var].clone(),
             ExprKind::Nodes => self.set_of_nodes(nodes),
+            ExprKind::Members(role) => {
+                match (&self.program.roles[*role].count, self.topology.members(*role)) {
+                    (Some(_), members) => self.set_of_nodes(members.len()),
+                    (None, members) => self.known(members.start),
+                }
+            }
             ExprKind::Builtin(Builtin::Itself) => self.known(self.node),
             ExprKind::Builtin(builtin) => self.builtin(*builtin),
             ExprKind::BuiltinOf(node, builtin) => {
@@ -109,7 +115,7 @@ impl Flow<'_> {
     fn unary(&mut self, operator: Unary, operand: &Expr, span: Span) -> Result<Shape> {
         let (value, nodes) = (self.eval(operand)?, self.algebra.nodes);
         Ok(match (operator, self.algebra.as_int(&value)) {
-            (Unary::Not, _) => Shape::Plain,
+            (Unary::Not | Unary::PlaceIn(_), _) => Shape::Plain,
             (Unary::Len, _) if matches!(operand.kind, ExprKind::Nodes) => {
                 Shape::Within(Interval::exactly(nodes as i64))
             }

@@ -11,11 +11,14 @@ use super::shape::{Algebra, Interval, Shape};
 use crate::{
     lang::{
         Value,
-        ir::{Edit, Field, Handler, Pattern, Place, Program, Stmt, Trigger},
+        ir::{
+            Edit, Field, GuardKind, Handler, Owner, Pattern, Place, Program, Stmt, Trigger, Var,
+            overlap,
+        },
         source::Span,
         types::Type,
     },
-    protocol::Node,
+    protocol::{Node, Topology},
 };
 
 /// A loop of unknown length that still raises a number after this many passes may do so for ever.
@@ -28,6 +31,7 @@ pub type Result<T = ()> = std::result::Result<T, TooLarge>;
 
 pub struct Flow<'a> {
     pub program: &'a Program,
+    pub topology: &'a Topology,
     pub algebra: Algebra,
     /// How many nodes it tells apart: all of them, or else 1.
     pub width: usize,
@@ -51,8 +55,16 @@ impl Flow<'_> {
             let shape = self.constant(value, &param.field.ty);
             self.params.push(shape);
         }
-        for _ in 0..width {
-            let slots = self.slots(program.vars.iter().map(|var| &var.field))?;
+        for node in 0..width {
+            let role = self.role_of(node);
+            let own = |var: &Var| {
+                if overlap(var.role, role) {
+                    self.slots_of(&var.field.ty)
+                } else {
+                    Ok(Shape::Plain)
+                }
+            };
+            let slots = program.vars.iter().map(own).try_collect()?;
             self.variables.push(slots);
         }
         for kind in &program.messages {
@@ -63,17 +75,22 @@ impl Flow<'_> {
         for claim in &program.claims {
             self.eval(&claim.expr)?;
         }
-        let guards =
-            [&program.request_when, &program.exit_when, &program.crash_when, &program.restart_when];
         for node in 0..width {
+            let role = self.role_of(node);
             (self.node, self.vars) = (node, self.variables[node].clone());
-            self.eval_all(guards.into_iter().flatten().chain([&program.enter_when]))?;
-            self.eval_all(&program.bounds)?;
-            for handler in &program.handlers {
+            self.eval_all(
+                program.guards.iter().filter(|it| overlap(it.role, role)).map(|it| &it.test),
+            )?;
+            for (_, handler) in program.handlers_of(role) {
                 self.handle(handler)?;
             }
         }
         Ok(())
+    }
+
+    /// Where nodes are not told apart, the one that stands for all has the code of every role.
+    fn role_of(&self, node: Node) -> Owner {
+        self.topology.roles().of(node).filter(|_| self.width > 1).map(|(role, _)| role)
     }
 
     pub fn spend(&mut self, operations: usize) -> Result {
@@ -100,7 +117,7 @@ impl Flow<'_> {
         self.spend(1)?;
         Ok(match ty.unwrapped() {
             Type::Int => Shape::Offset(self.algebra.classes.new_slot(), Interval::ZERO),
-            Type::Node => Shape::Node(None),
+            Type::Node | Type::Role(..) => Shape::Node(None),
             Type::Tuple(parts) => {
                 Shape::Tuple(parts.iter().map(|ty| self.slots_of(ty)).try_collect()?)
             }
@@ -112,7 +129,7 @@ impl Flow<'_> {
             Type::Map(_, ty) => {
                 Shape::Map((0..self.width).map(|_| self.slots_of(ty)).try_collect()?)
             }
-            Type::Set(ty) if **ty == Type::Node => self.set_of_nodes(self.algebra.nodes),
+            Type::Set(ty) if ty.is_node() => self.set_of_nodes(self.algebra.nodes),
             Type::Set(ty) | Type::List(ty) => Shape::Items(self.slots_of(ty)?.into(), None),
             _ => Shape::Plain,
         })
@@ -130,7 +147,7 @@ impl Flow<'_> {
         match (value, ty.unwrapped()) {
             (Value::None, _) => Shape::Plain,
             (_, Type::Int) => Shape::Within(Interval::exactly(value.scalar())),
-            (_, Type::Node) => self.known(value.scalar() as Node),
+            (_, Type::Node | Type::Role(..)) => self.known(value.scalar() as Node),
             (_, Type::Set(ty) | Type::List(ty)) => {
                 Shape::Items(common(ty).into(), Some(value.items().len()))
             }
@@ -162,7 +179,7 @@ impl Flow<'_> {
                 flow.eval_all(&handler.guard)?;
                 flow.block(&handler.body)
             })?;
-            self.eval_all(&program.bounds)?;
+            self.eval_all(program.guards_of(self.role_of(node), GuardKind::Bound))?;
         }
         Ok(())
     }
@@ -298,8 +315,12 @@ impl Flow<'_> {
                 // Within `on exit` a `leave` fails, so it goes no deeper.
                 Stmt::Leave(span) if !self.is_leaving => {
                     self.is_leaving = true;
-                    let on_exit = self.program.on_exit();
-                    self.call(Vec::new(), *span, &mut |flow| flow.block(on_exit))?;
+                    let handlers = self.program.handlers_of(self.role_of(self.node));
+                    for (_, on_exit) in handlers.filter(|(_, it)| it.trigger == Trigger::Exit) {
+                        let before = self.vars.clone();
+                        self.call(Vec::new(), *span, &mut |flow| flow.block(&on_exit.body))?;
+                        self.vars = self.join_variables(&before, &self.vars.clone(), *span);
+                    }
                     self.is_leaving = false;
                 }
                 Stmt::Withdraw(_) | Stmt::Leave(_) => {}

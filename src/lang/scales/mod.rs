@@ -18,7 +18,7 @@ use self::{
     shape::{Algebra, Shape},
 };
 use super::{Model, Value, source::Span};
-use crate::protocol::{MAX_GAP, Node, Rename, Scale};
+use crate::protocol::{MAX_GAP, Node, Rename, Scale, Topology};
 
 /// With more nodes or more scales than this, the nodes are not told apart, and share their scales.
 const MAX_NODES_APART: usize = 8;
@@ -48,20 +48,22 @@ enum Places {
 }
 
 impl Timestamps {
-    pub fn of(model: &Model, params: &[Value], nodes: usize) -> Self {
-        let apart = (nodes <= MAX_NODES_APART).then(|| Self::find(model, params, nodes, nodes));
+    pub fn of(model: &Model, params: &[Value], topology: &Topology) -> Self {
+        let nodes = topology.nodes();
+        let apart = (nodes <= MAX_NODES_APART).then(|| Self::find(model, params, topology, nodes));
         let apart = apart.flatten().filter(|found| found.scales.len() <= MAX_SCALES_APART);
-        apart.or_else(|| Self::find(model, params, nodes, 1)).unwrap_or_else(|| {
+        apart.or_else(|| Self::find(model, params, topology, 1)).unwrap_or_else(|| {
             let too_large = || "the model is too large to look for timestamps in".to_owned();
             let obstacles = model.variables().map(|var| (var.name.clone(), too_large())).collect();
             Self { obstacles, ..Self::default() }
         })
     }
 
-    fn find(model: &Model, params: &[Value], nodes: usize, width: usize) -> Option<Self> {
+    fn find(model: &Model, params: &[Value], topology: &Topology, width: usize) -> Option<Self> {
         let mut flow = Flow {
             program: model.program(),
-            algebra: Algebra { classes: Classes::default(), nodes },
+            algebra: Algebra { classes: Classes::default(), nodes: topology.nodes() },
+            topology,
             width,
             params: Vec::new(),
             variables: Vec::new(),
@@ -125,7 +127,7 @@ impl Places {
     fn rename_parts(&self, parts: &mut [Value], rename: Rename) {
         for (index, part) in parts.iter_mut().enumerate() {
             let places = match self {
-                Self::InParts(places) => &places[index],
+                Self::InParts(places) => places.get(index).unwrap_or(&Self::Nowhere),
                 Self::InEach(places) => places,
                 _ => return,
             };

@@ -12,31 +12,66 @@ use crate::{
 
 const KEYWORDS: &str = "network rounds backlog nodes max_wait require unchecked enum record message \
     reliable param var durable fn request enter exit crash restart on action optional bound invariant \
-    reachable";
+    reachable role";
+const FOR_THE_WHOLE_MODEL: &str = "network rounds backlog nodes max_wait require unchecked enum \
+    record message reliable param role invariant reachable";
 
 impl Parser<'_> {
     pub fn file(&mut self) -> Result<File> {
         let mut file = File::default();
-        for count in 0.. {
+        self.declarations(&mut file)?;
+        file.end = self.peek().span;
+        Ok(file)
+    }
+
+    /// Up to the end of the text, or of the role's block.
+    fn declarations(&mut self, file: &mut File) -> Result<()> {
+        loop {
             while self.eat(";") {}
-            if self.at_end() {
-                break;
+            if self.at_end() || self.role.is_some() && self.at("}") {
+                return Ok(());
             }
-            if count == MAX_DECLARATIONS {
+            if self.declarations == MAX_DECLARATIONS {
                 let message = format!("a model may have at most {MAX_DECLARATIONS} declarations");
                 return Err(SourceError::new(self.peek().span, message));
             }
-            self.declaration(&mut file)?;
+            self.declarations += 1;
+            self.declaration(file)?;
             self.end_of_line()?;
         }
-        file.end = self.peek().span;
-        Ok(file)
+    }
+
+    fn role(&mut self, file: &mut File) -> Result<()> {
+        let name = self.name("the role's name")?;
+        let count = self.eat("[").then(|| self.bracketed(Self::expression)).transpose()?;
+        if count.is_some() {
+            self.expect("]")?;
+        }
+        let open = self.peek().span;
+        self.expect("{")?;
+        self.role = Some(file.roles.len());
+        file.roles.push(Role { name, count });
+        self.declarations(file)?;
+        self.role = None;
+        if self.eat("}") { Ok(()) } else { Err(SourceError::new(open, "this `{` is never closed")) }
     }
 
     fn declaration(&mut self, file: &mut File) -> Result<()> {
         let keyword = self.advance();
         let start = keyword.span;
+        if self.role.is_some()
+            && FOR_THE_WHOLE_MODEL.split_whitespace().any(|word| word == keyword.text)
+        {
+            let message = format!(
+                "`{}` is about the whole model, so it cannot stand in a role",
+                keyword.text
+            );
+            return Err(
+                SourceError::new(start, message).help("move it out, or close the role with `}`")
+            );
+        }
         match keyword.text {
+            "role" => self.role(file)?,
             "network" => self.once(&mut file.network, Self::network)?,
             "rounds" => self.once(&mut file.rounds, Self::expression)?,
             "backlog" => self.once(&mut file.backlog, Self::backlog)?,
@@ -52,15 +87,19 @@ impl Parser<'_> {
             "var" => file.vars.push(self.var(false)?),
             "durable" => file.vars.push(self.after("var")?.var(true)?),
             "fn" => file.functions.push(self.function()?),
-            "request" => self.guard(&mut file.request_when)?,
-            "enter" => self.guard(&mut file.enter_when)?,
-            "exit" => self.guard(&mut file.exit_when)?,
-            "crash" => self.guard(&mut file.crash_when)?,
-            "restart" => self.guard(&mut file.restart_when)?,
+            "request" => self.guard(&mut file.guards, GuardKind::Request)?,
+            "enter" => self.guard(&mut file.guards, GuardKind::Enter)?,
+            "exit" => self.guard(&mut file.guards, GuardKind::Exit)?,
+            "crash" => self.guard(&mut file.guards, GuardKind::Crash)?,
+            "restart" => self.guard(&mut file.guards, GuardKind::Restart)?,
             "on" => file.handlers.push(self.handler(start)?),
             "action" => file.handlers.push(self.action(start, false)?),
             "optional" => file.handlers.push(self.after("action")?.action(start, true)?),
-            "bound" => file.bounds.push(self.expression()?),
+            "bound" => file.guards.push(Guard {
+                kind: GuardKind::Bound,
+                test: self.expression()?,
+                role: self.role,
+            }),
             "invariant" => file.claims.push(self.claim(ClaimKind::Invariant)?),
             "reachable" => file.claims.push(self.claim(ClaimKind::Reachable)?),
             other => {
@@ -95,15 +134,15 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn guard(&mut self, slot: &mut Option<Expr>) -> Result<()> {
+    fn guard(&mut self, guards: &mut Vec<Guard>, kind: GuardKind) -> Result<()> {
         let keyword = self.previous();
-        if slot.is_some() {
+        if guards.iter().any(|other| other.kind == kind && overlap(other.role, self.role)) {
             let message = format!("`{} when` is declared twice", keyword.text);
             return Err(
                 SourceError::new(keyword.span, message).help("join the two with `and` or `or`")
             );
         }
-        *slot = Some(self.after("when")?.expression()?);
+        guards.push(Guard { kind, test: self.after("when")?.expression()?, role: self.role });
         Ok(())
     }
 
@@ -159,7 +198,7 @@ impl Parser<'_> {
 
     fn var(&mut self, durable: bool) -> Result<Var> {
         let Param { name, ty, value } = self.param()?;
-        Ok(Var { name, ty, value, durable })
+        Ok(Var { name, ty, value, durable, role: self.role })
     }
 
     fn function(&mut self) -> Result<Function> {
@@ -185,7 +224,7 @@ impl Parser<'_> {
             let ty = self.ty()?;
             FunctionBody::Value(ty, self.after("=").map_err(form)?.expression()?)
         };
-        Ok(Function { name, args, body })
+        Ok(Function { name, args, body, role: self.role })
     }
 
     fn handler(&mut self, start: Span) -> Result<Handler> {
@@ -221,7 +260,7 @@ impl Parser<'_> {
             return Err(self.expected("`when` or `{`"));
         }
         let guard = self.eat("when").then(|| self.expression()).transpose()?;
-        Ok(Handler { title, trigger, guard, body: self.block()? })
+        Ok(Handler { title, trigger, guard, body: self.block()?, role: self.role })
     }
 
     fn claim(&mut self, kind: ClaimKind) -> Result<Claim> {

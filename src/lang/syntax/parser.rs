@@ -4,7 +4,7 @@
 
 use super::{
     token::{Kind, Token, tokenise},
-    tree::Name,
+    tree::{Name, Owner},
 };
 use crate::lang::{
     diagnostic::{Result, SourceError},
@@ -21,11 +21,21 @@ pub struct Parser<'t> {
     position: usize,
     depth: usize,
     in_brackets: bool,
+    /// The role whose block it is in.
+    pub role: Owner,
+    pub declarations: usize,
 }
 
 impl<'t> Parser<'t> {
     pub fn new(text: &'t str) -> Result<Self> {
-        Ok(Self { tokens: tokenise(text)?, position: 0, depth: 0, in_brackets: false })
+        Ok(Self {
+            tokens: tokenise(text)?,
+            position: 0,
+            depth: 0,
+            in_brackets: false,
+            role: None,
+            declarations: 0,
+        })
     }
 
     pub fn peek(&self) -> Token<'t> {

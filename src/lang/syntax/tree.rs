@@ -20,13 +20,9 @@ pub struct File {
     pub params: Vec<Param>,
     pub vars: Vec<Var>,
     pub functions: Vec<Function>,
-    pub request_when: Option<Expr>,
-    pub enter_when: Option<Expr>,
-    pub exit_when: Option<Expr>,
-    pub crash_when: Option<Expr>,
-    pub restart_when: Option<Expr>,
+    pub roles: Vec<Role>,
+    pub guards: Vec<Guard>,
     pub handlers: Vec<Handler>,
-    pub bounds: Vec<Expr>,
     pub claims: Vec<Claim>,
     /// Where a missing declaration is reported.
     pub end: Span,
@@ -36,6 +32,38 @@ pub struct File {
 pub struct Name {
     pub text: String,
     pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Role {
+    pub name: Name,
+    pub count: Option<Expr>,
+}
+
+/// The index of the role in which something is declared. Outside any, it belongs to every role.
+pub type Owner = Option<usize>;
+
+/// Whether some node has what both own.
+pub fn overlap(a: Owner, b: Owner) -> bool {
+    a.is_none() || b.is_none() || a == b
+}
+
+#[derive(Debug)]
+pub struct Guard {
+    pub kind: GuardKind,
+    pub test: Expr,
+    pub role: Owner,
+}
+
+/// What a `... when` guards, or else that it is a `bound`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GuardKind {
+    Request,
+    Enter,
+    Exit,
+    Crash,
+    Restart,
+    Bound,
 }
 
 #[derive(Debug)]
@@ -76,6 +104,7 @@ pub struct Var {
     pub ty: Type,
     pub value: Expr,
     pub durable: bool,
+    pub role: Owner,
 }
 
 #[derive(Debug)]
@@ -83,6 +112,7 @@ pub struct Function {
     pub name: Name,
     pub args: Vec<(Name, Type)>,
     pub body: FunctionBody,
+    pub role: Owner,
 }
 
 #[derive(Debug)]
@@ -99,6 +129,7 @@ pub struct Handler {
     pub trigger: Trigger,
     pub guard: Option<Expr>,
     pub body: Vec<Stmt>,
+    pub role: Owner,
 }
 
 #[derive(Debug)]

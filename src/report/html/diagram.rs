@@ -11,6 +11,7 @@ use crate::{
     protocol::{Node, Phase},
     report::{
         flight::Flight,
+        narrator::Narrator,
         words::{self, printable},
     },
     trace::{Event, Fate, Message, Step, Trace},
@@ -27,6 +28,7 @@ const COLOURS: usize = 6;
 
 pub struct Diagram<'a> {
     trace: &'a Trace,
+    narrator: &'a Narrator<'a>,
     flights: &'a [Flight<'a>],
     kinds: IndexSet<&'a str>,
     /// The ids of the messages that are still in flight. Each has a row below the last step.
@@ -36,14 +38,17 @@ pub struct Diagram<'a> {
 }
 
 impl<'a> Diagram<'a> {
-    pub fn new(trace: &'a Trace, flights: &'a [Flight]) -> Self {
+    pub fn new(trace: &'a Trace, narrator: &'a Narrator, flights: &'a [Flight]) -> Self {
         let leftovers = flights.iter().filter(|flight| flight.fate == Fate::InFlight);
         Self {
             trace,
+            narrator,
             flights,
             kinds: flights.iter().map(|flight| flight.message.kind.as_str()).collect(),
             leftovers: leftovers.map(|flight| flight.message.id).collect(),
-            gap: (480 / trace.initial.len()).clamp(42, 170) as f64,
+            gap: (480 / trace.initial.len())
+                .clamp(if narrator.roles.is_empty() { 42 } else { 84 }, 170)
+                as f64,
         }
     }
 
@@ -57,7 +62,8 @@ impl<'a> Diagram<'a> {
             div .heads {
                 @for node in self.nodes() {
                     span style={ "left: " (self.at(node, 0).x) "px" } {
-                        @if self.gap > 70.0 { "node " } (node)
+                        @let roles = self.narrator.roles;
+                        (printable(&if self.gap > 70.0 { roles.name(node) } else { roles.short_name(node) }))
                     }
                 }
             }
@@ -201,7 +207,7 @@ impl<'a> Diagram<'a> {
     fn name(&self, message: &Message, row: usize) -> Markup {
         let (side, anchor) =
             if message.from > message.to { (-14.0, "end") } else { (14.0, "start") };
-        label(&words::content(message), self.at(message.to, row).moved(side, -2.0), anchor)
+        label(&self.narrator.content(message), self.at(message.to, row).moved(side, -2.0), anchor)
     }
 
     fn event(&self, number: usize, step: &Step) -> Markup {
@@ -221,7 +227,7 @@ impl<'a> Diagram<'a> {
                 @if let Some(message) = &step.message {
                     (self.name(message, number))
                 } @else {
-                    @let deed = step.action.clone().unwrap_or_else(|| words::deed(step.event, None, None));
+                    @let deed = step.action.clone().unwrap_or_else(|| self.narrator.deed(step.event, None, None));
                     g .deed { (label(&deed, at.moved(14.0, -6.0), "start")) }
                 }
             }

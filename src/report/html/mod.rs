@@ -11,6 +11,7 @@ use serde_json::json;
 use self::diagram::{Diagram, goes_wrong};
 use super::{
     flight::{Flight, flights},
+    narrator::Narrator,
     words::{self, printable},
 };
 use crate::{
@@ -31,8 +32,9 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 /// # Ok::<(), dmx_check::Error>(())
 /// ```
 pub fn html(trace: &Trace) -> String {
-    let flights = flights(trace);
-    let diagram = Diagram::new(trace, &flights);
+    let narrator = &Narrator::of(trace);
+    let flights = flights(trace, narrator);
+    let diagram = Diagram::new(trace, narrator, &flights);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -47,18 +49,18 @@ pub fn html(trace: &Trace) -> String {
                 (header(trace))
                 main {
                     div #run {
-                        div .chart { (diagram.lane_heads()) (rows(trace, &flights)) (diagram.draw()) div .veil {} }
-                        (diagnosis(trace))
+                        div .chart { (diagram.lane_heads()) (rows(trace, narrator, &flights)) (diagram.draw()) div .veil {} }
+                        (diagnosis(trace, narrator))
                     }
                     (diagram.legend())
                 }
                 aside {
                     (controls(trace))
                     section .nodes { h2 { "Nodes" } div #nodes {} }
-                    (in_flight(&flights))
+                    (in_flight(narrator, &flights))
                     @if let Some(text) = &trace.model.text { (source(text)) }
                 }
-                script #changes type="application/json" { (PreEscaped(changes(trace))) }
+                script #changes type="application/json" { (PreEscaped(changes(trace, narrator))) }
                 script { (PreEscaped(include_str!("page.js"))) }
             }
         }
@@ -77,7 +79,7 @@ fn header(trace: &Trace) -> Markup {
 }
 
 /// The rows behind the diagram: the first state, each step, and each message that is left over.
-fn rows(trace: &Trace, flights: &[Flight]) -> Markup {
+fn rows(trace: &Trace, narrator: &Narrator, flights: &[Flight]) -> Markup {
     let mut phases = trace.initial.iter().map(|node| node.phase).collect_vec();
     html! {
         ol #steps {
@@ -90,9 +92,9 @@ fn rows(trace: &Trace, flights: &[Flight]) -> Markup {
                     div .words .bad[goes_wrong(step)] {
                         b {
                             @if trace.loop_start == Some(index) { mark { "and then, " (words::for_ever(trace)) ":" } " " }
-                            (printable(&words::sentence(step)))
+                            (printable(&narrator.sentence(step)))
                         }
-                        small { (printable(&words::effects(step, before).join("; "))) }
+                        small { (printable(&narrator.effects(step, before).join("; "))) }
                     }
                 }
             }
@@ -100,7 +102,8 @@ fn rows(trace: &Trace, flights: &[Flight]) -> Markup {
         ul .leftovers {
             @for flight in flights.iter().filter(|flight| flight.fate == Fate::InFlight) {
                 li { div .words { small {
-                    (printable(&flight.name())) " from " (flight.message.from) " to " (flight.message.to)
+                    (printable(&flight.name())) " from " (printable(&narrator.roles.short_name(flight.message.from)))
+                    " to " (printable(&narrator.roles.short_name(flight.message.to)))
                     " is still in flight"
                 } } }
             }
@@ -108,17 +111,17 @@ fn rows(trace: &Trace, flights: &[Flight]) -> Markup {
     }
 }
 
-fn diagnosis(trace: &Trace) -> Markup {
+fn diagnosis(trace: &Trace, narrator: &Narrator) -> Markup {
     let diagnosis = &trace.diagnosis;
     html! {
         section #diagnosis {
-            @if !diagnosis.waits_for.is_empty() { (waits::graph(diagnosis)) }
+            @if !diagnosis.waits_for.is_empty() { (waits::graph(diagnosis, narrator)) }
             div {
                 h2 { "Diagnosis" }
                 p { (printable(&diagnosis.summary)) }
                 ul {
-                    @for line in words::details(trace) { li { (printable(&line)) } }
-                    @if let Some(cycle) = words::cycle(diagnosis) { li .bad { (cycle) } }
+                    @for line in narrator.details(trace) { li { (printable(&line)) } }
+                    @if let Some(cycle) = narrator.cycle(diagnosis) { li .bad { (printable(&cycle)) } }
                 }
             }
         }
@@ -142,14 +145,14 @@ fn controls(trace: &Trace) -> Markup {
 }
 
 /// Every message once, in the order of its queue. The script hides those that are not under way.
-fn in_flight(flights: &[Flight]) -> Markup {
+fn in_flight(narrator: &Narrator, flights: &[Flight]) -> Markup {
     html! {
         section .flights {
             h2 { "In flight" }
             ul #flights {
                 @for flight in flights.iter().sorted_by_key(|flight| flight.original) {
                     li hidden data-sent=(flight.sent) data-ended=[flight.ended] {
-                        span { (flight.message.from) " → " (flight.message.to) } " " (printable(&flight.name()))
+                        span { (printable(&narrator.channel(flight.message))) } " " (printable(&flight.name()))
                     }
                 }
             }
@@ -172,20 +175,24 @@ fn source(text: &str) -> Markup {
 }
 
 /// The first state and what each step changes, as JSON that cannot end its script element.
-fn changes(trace: &Trace) -> String {
-    let shown = |fields: &Fields| {
-        let pair =
-            |(name, value): (&String, _)| json!([printable(name), printable(&words::value(value))]);
+fn changes(trace: &Trace, narrator: &Narrator) -> String {
+    let shown = |node, fields: &Fields| {
+        let pair = |(name, value): (&String, _)| {
+            json!([printable(name), printable(&narrator.variable(node, name, value))])
+        };
         fields.iter().map(pair).collect_vec()
     };
-    let initial = trace.initial.iter();
+    let initial = trace.initial.iter().enumerate();
     let initial =
-        initial.map(|node| json!({ "phase": node.phase, "variables": shown(&node.variables) }));
+        initial.map(|(node, state)| {
+        let name = narrator.roles.short_name(node);
+        json!({ "name": printable(&name), "phase": state.phase, "variables": shown(node, &state.variables) })
+    });
     let steps = trace.steps.iter().map(|step| {
         json!({
             "node": step.node,
             "phase": step.phase,
-            "changed": shown(&step.changed),
+            "changed": shown(step.node, &step.changed),
             "line": step.line,
             "failed": step.error.as_ref().and_then(|error| error.line),
         })

@@ -37,7 +37,7 @@ function showNodes(step) {
     return element(
       "div",
       node === step?.node ? "node current" : "node",
-      element("b", "", node),
+      element("b", "", initial[node].name),
       element("span", `phase ${phase}${phase === old.phase ? "" : " changed"}`, phase),
       element("div", "", ...values),
     );

@@ -7,17 +7,21 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::shapes::{Point, head, label};
-use crate::{protocol::Node, report::words, trace::Diagnosis};
+use crate::{
+    protocol::Node,
+    report::{narrator::Narrator, words::printable},
+    trace::Diagnosis,
+};
 
 const NODE: f64 = 15.0;
 const CENTRE: Point = Point { x: 0.0, y: 0.0 };
 /// More arrows than this leave no room for labels.
 const LABELLED: usize = 6;
 
-pub fn graph(diagnosis: &Diagnosis) -> Markup {
+pub fn graph(diagnosis: &Diagnosis, narrator: &Narrator) -> Markup {
     let mut edges = IndexMap::<(Node, Node), Vec<String>>::new();
     for message in diagnosis.waits_for.iter().map(|wait| &wait.message) {
-        edges.entry((message.from, message.to)).or_default().push(words::content(message));
+        edges.entry((message.from, message.to)).or_default().push(narrator.content(message));
     }
     // The cycle comes first, so that it runs round the circle.
     let ends = edges.keys().flat_map(|&(from, to)| [from, to]);
@@ -48,7 +52,7 @@ pub fn graph(diagnosis: &Diagnosis) -> Markup {
             @for (node, at) in &places {
                 g .vertex .waiting[diagnosis.nodes.contains(node)] transform=(at.place()) {
                     circle r=(NODE) {}
-                    text text-anchor="middle" { (node) }
+                    text text-anchor="middle" { (printable(&narrator.roles.short_name(*node))) }
                 }
             }
         }

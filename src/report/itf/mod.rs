@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use self::shape::{Record, Shape, integer};
 use super::{
     flight::{Flight, flights},
+    narrator::Narrator,
     words::{self, ascii},
 };
 use crate::{
@@ -38,7 +39,8 @@ pub fn itf(trace: &Trace) -> String {
 /// The same text, made one state at a time while it is written.
 pub fn streamed_itf(trace: &Trace) -> impl fmt::Display {
     fmt::from_fn(|out| {
-        let (types, flights) = (Types::of(trace), flights(trace));
+        let narrator = &Narrator::of(trace);
+        let (types, flights) = (Types::of(trace, narrator), flights(trace, narrator));
         let meta = json!({
             "format": "ITF",
             "source": trace.model.name,
@@ -62,9 +64,14 @@ pub fn streamed_itf(trace: &Trace) -> impl fmt::Display {
             // Equal networks give equal lists, whatever the order of sending was.
             in_flight.sort_by_cached_key(|Flight { message, original, .. }| {
                 let is_unordered = trace.scope.network == Network::Unordered;
-                (message.from, message.to, is_unordered.then(|| words::content(message)), *original)
+                (
+                    message.from,
+                    message.to,
+                    is_unordered.then(|| narrator.content(message)),
+                    *original,
+                )
             });
-            write!(out, ",{}", types.state(number, &words::sentence(step), &nodes, &in_flight))?;
+            write!(out, ",{}", types.state(number, &narrator.sentence(step), &nodes, &in_flight))?;
         }
         match trace.loop_start.filter(|_| !trace.loop_grows) {
             Some(start) => writeln!(out, r#"],"loop":{start}}}"#),
@@ -82,9 +89,9 @@ struct Types {
 
 impl Types {
     /// The model's declared types, widened to fit every value. A Rust protocol has only its values.
-    fn of(trace: &Trace) -> Self {
+    fn of(trace: &Trace, narrator: &Narrator) -> Self {
         let mut types = Self::default();
-        if let Ok(model) = trace.model() {
+        if let Some(model) = &narrator.model {
             let declare = |field: &Field| (field.name.clone(), Shape::declared(&field.ty));
             types.variables.0.extend(model.variables().map(declare));
             types

@@ -38,7 +38,7 @@ impl Shape {
         match ty {
             Type::Never => Self::Unknown,
             Type::Bool => Self::Bool,
-            Type::Int | Type::Node => Self::Int,
+            Type::Int | Type::Node | Type::Role(..) => Self::Int,
             Type::Enum(_) => Self::Str,
             Type::Tuple(parts) => Self::Tuple(parts.iter().map(Self::declared).collect()),
             Type::Set(element) | Type::List(element) => Self::List(boxed(element)),

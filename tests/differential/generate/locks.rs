@@ -5,7 +5,7 @@
 use super::grammar::Grammar;
 
 pub const LOCKS: &Grammar = &[
-    ("LOCK", &[OPEN, ALONE, RING, SERVER, SERVER, POLLING, ASK_ALL, TRY_LOCK]),
+    ("LOCK", &[OPEN, ALONE, RING, SERVER, SERVER, ROLES, POLLING, ASK_ALL, TRY_LOCK]),
     ("REFUSED", &["withdraw", "withdraw", "withdraw", "send Try to node(0)", "refused = true"]),
     ("PROXY", &[PROXY]),
     ("UNLOCK", &["busy = false", "busy = false", "busy = false", "", "busy = j == self"]),
@@ -19,6 +19,7 @@ pub const LOCKS: &Grammar = &[
     ("NEXT", &["line[0]", "line[0]", "line[len(line) - 1]", "min(line)"]),
     ("PHASE", &["idle", "waiting", "critical", "not idle", "not critical"]),
     ("NODE", &["node(0)", "node(len(nodes) - 1)"]),
+    ("CLIENTS", &["1", "2", "2"]),
     ("DURABLE", &["durable "]),
     ("RELIABLE", &["reliable "]),
     ("OPTIONAL", &["optional "]),
@@ -71,6 +72,25 @@ on request { send Ask to node(0); $REQUEST }
 enter when granted $ALSO
 on enter { $ENTER }
 on exit { granted = false; send Done to node(0); $EXIT }
+";
+
+const ROLES: &str = "
+    message Ask
+    message Grant
+    message Done
+    role server {
+        var line: list<client> = []
+        var served: map<client, bool> = {c: false for c in client}
+        on Ask from c { line.append(c); if line == [c] { send Grant to c } }
+        on Done from c { line.remove(c); served[c] = true; if line != [] { send Grant to $NEXT } }
+    }
+    role client[$CLIENTS] {
+        var granted: bool = false
+        on Grant { granted = true }
+        on request { send Ask to server; $REQUEST }
+        enter when granted $ALSO
+        on exit { granted = false; send Done to server; $EXIT }
+    }
 ";
 
 const POLLING: &str = "

@@ -40,6 +40,7 @@ pub fn case(family: Family, dice: &mut Dice) -> Option<Case> {
         Family::Commuting => write(commuting::COMMUTING, dice),
         Family::Mutant => parse(&mutant::mutant(dice)).ok()?,
     };
+    scope.nodes.take_if(|_| has_roles(&model));
     for _ in 0..2 {
         match oracle::explore(&model, &scope, cap) {
             Ok(graph) => return Some(Case { model, scope, graph }),
@@ -57,7 +58,13 @@ pub fn with_clocks(dice: &mut Dice) -> (Model, Options) {
     let nodes = Some(dice.pick(&[2, 2, 2, 3]));
     let rounds = Some(if dice.percent(10) { Rounds::Finite(2) } else { Rounds::Forever });
     let scope = Options { nodes, rounds, ..scope(Family::Random, dice) };
-    (write(clocks::CLOCKS, dice), scope)
+    let model = write(clocks::CLOCKS, dice);
+    let nodes = nodes.filter(|_| !has_roles(&model));
+    (model, Options { nodes, ..scope })
+}
+
+fn has_roles(model: &Model) -> bool {
+    model.roles(&[]).is_ok_and(|roles| !roles.is_empty())
 }
 
 fn write(rules: &grammar::Grammar, dice: &mut Dice) -> Model {

@@ -108,7 +108,10 @@ impl System {
         let nodes = options.nodes.or_else(|| model.default_nodes(&options.set).ok())?;
         let quorums = options.quorums.clone().unwrap_or_default();
         let tree = options.tree.clone().unwrap_or_default();
-        let topology = Topology::new(nodes, &quorums, &tree).ok()?;
+        let topology = match model.roles(&options.set).ok()? {
+            roles if roles.is_empty() => Topology::new(nodes, &quorums, &tree).ok()?,
+            roles => Topology::with_roles(roles, &quorums, &tree).ok()?,
+        };
         let protocol = model.instantiate(&topology, &options.set).ok()?;
         let outline = protocol.outline();
         let local = |node| {
@@ -263,7 +266,8 @@ impl System {
                 local.phase = Phase::Crashed;
                 if self.outline.hears_of_crashes {
                     let notice = |to| Rc::new(Packet { from: node, to, message: None });
-                    next.network.extend(self.context(node, Phase::Crashed).others().map(notice));
+                    next.network
+                        .extend((0..state.nodes.len()).filter(|&other| other != node).map(notice));
                 }
             }
             Step::Restart(_) => {
