@@ -57,7 +57,7 @@ pub fn obstacle_to_endless_rounds(
         .outline
         .backlog
         .limit()
-        .filter(|_| setup.options.backlog.is_none()));
+        .filter(|_| setup.options.backlog.is_none() && !system.loses_for_ever()));
     let endless = System { rounds: Rounds::Forever, backlog, ..system.clone() };
     let trial = Trial::run(setup, &endless, &budget.overtime().lasting(MAX_TRIAL_TIME))?;
     let is_bounded = trial.activity.cut.iter().any(|step: &Step<()>| step.fault().is_none());

@@ -12,7 +12,6 @@ use crate::{
     property::Property,
     protocol::Rounds,
     search::{ExploredStates, Resources, Search, SearchConfig},
-    system::Faults,
     trace::Scope,
 };
 
@@ -61,10 +60,7 @@ impl<S: 'static, M: 'static> Check<S, M> {
         self.work(|budget| {
             let resources = Resources { budget, communicator: &self.communicator };
             let setup = self.setup_for_measuring(budget)?;
-            refuse_any([(
-                setup.faults() != Faults::NONE,
-                "costs are measured in runs without faults",
-            )])?;
+            refuse_any([(setup.has_faults(), "costs are measured in runs without faults")])?;
             let (mut explored, cut) = explore(&setup, resources)?;
             let alone = cost::uncontended_messages(&explored, budget)?;
             let delay = cost::synchronisation_delay(&explored, budget)?;

@@ -35,6 +35,8 @@ pub struct Options {
     pub tree: Option<Tree>,
     /// The most messages lost in a run.
     pub loss: u8,
+    /// Any number of messages may be lost, in place of `loss`.
+    pub loss_forever: bool,
     /// The most messages duplicated in a run.
     pub duplicate: u8,
     /// The most crashes in a run.
@@ -93,6 +95,7 @@ impl Options {
                 self.threads.is_some_and(|threads| !(1..=MAX_THREADS).contains(&threads)),
                 "`--threads` takes 1 to 1024",
             ),
+            (self.loss_forever && self.loss > 0, "`loss` has no effect with `loss_forever`"),
             (self.limits.states == Some(0), "`--max-states` must be at least 1"),
             (
                 self.seed.is_some() && !walks,
@@ -179,7 +182,8 @@ impl Options {
             set: self.set.iter().chain(scope.set.iter().filter(is_open)).cloned().collect(),
             quorums: self.quorums.clone().or(quorums.map(Quorums::Given)),
             tree: self.tree.clone().or(tree.map(Tree::Given)),
-            loss: or(self.loss, scope.loss),
+            loss: if self.loss_forever { 0 } else { or(self.loss, scope.loss) },
+            loss_forever: self.loss_forever || scope.loss_forever && self.loss == 0,
             duplicate: or(self.duplicate, scope.duplicate),
             crash: or(self.crash, scope.crash),
             restart: or(self.restart, scope.restart),

@@ -22,6 +22,8 @@ use crate::{
 };
 
 const MAX_WAIT: u32 = 10_000;
+/// The copies of one message that a link keeps under endless loss, unless a backlog is given.
+const LINK_CAPACITY: u32 = 2;
 /// The rounds where endless ones are only the default, and give no answer.
 pub const FEW_ROUNDS: Rounds = Rounds::Finite(2);
 
@@ -134,6 +136,10 @@ impl Setup {
                 inherited.is_some_and(|it| !it.roles.is_empty() && it.roles != scope.roles),
                 "the roles and their counts are not those that were saved".to_owned(),
             ),
+            (
+                scope.loss_forever && given.backlog == Some(Backlog::Unlimited),
+                "`--loss forever` needs a backlog, as the most copies that a link keeps".to_owned(),
+            ),
             (scope.backlog == Some(0), "a backlog is at least 1".to_owned()),
             (scope.max_wait > MAX_WAIT, format!("`max_wait` is at most {MAX_WAIT}")),
         ])?;
@@ -197,6 +203,7 @@ impl Setup {
             self.faults(),
             budget,
         ) {
+            Ok(system) if scope.loss_forever => Ok(Ok(Arc::new(system.with_endless_loss()))),
             Ok(system) => Ok(Ok(Arc::new(system))),
             Err(_) if let Err(stop) = budget.check_time() => Ok(Err(stop)),
             Err(error) => {
@@ -213,9 +220,13 @@ impl Setup {
         Faults::new(self.scope.loss, self.scope.duplicate, self.scope.crash, self.scope.restart)
     }
 
+    pub fn has_faults(&self) -> bool {
+        self.faults() != Faults::NONE || self.scope.loss_forever
+    }
+
     /// The partial-order reduction that a search may assume. A fault commutes with nothing.
     pub fn reduction(&self) -> Reduction {
-        if self.options.no_reduce || self.faults() != Faults::NONE {
+        if self.options.no_reduce || self.has_faults() {
             Reduction::Off
         } else {
             Reduction::On { refuted: Default::default() }
@@ -345,10 +356,12 @@ fn scope(topology: &Topology, outline: &Outline, rounds: Rounds, options: &Optio
         backlog: options
             .backlog
             .or(has_own_backlog.then_some(outline.backlog))
-            .and_then(Backlog::limit),
+            .and_then(Backlog::limit)
+            .or(options.loss_forever.then_some(LINK_CAPACITY)),
         network: options.network.unwrap_or(outline.network),
         max_wait: options.max_wait.unwrap_or(outline.max_wait),
         loss: options.loss,
+        loss_forever: options.loss_forever,
         duplicate: options.duplicate,
         crash: options.crash,
         restart: options.restart,

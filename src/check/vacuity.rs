@@ -74,7 +74,9 @@ pub fn faults_that_never_strike(setup: &Setup, activity: &Activity) -> IndexMap<
         }
         _ => format!("`{} when` is never true", fault.name()),
     };
-    let asked_for = Fault::ALL.into_iter().filter(|&fault| setup.faults().count(fault) > 0);
+    let asked_for = Fault::ALL.into_iter().filter(|&fault| {
+        setup.faults().count(fault) > 0 || fault == Fault::Loss && setup.scope.loss_forever
+    });
     let unstruck = asked_for.filter(|fault| !activity.faults.contains(fault));
     unstruck.map(|fault| (fault.name().to_owned(), reason(fault))).collect()
 }

@@ -146,9 +146,9 @@ pub struct ScopeArgs {
     #[arg(long, value_name = "KIND|FILE", help_heading = "Scope")]
     tree: Option<String>,
 
-    /// At most K messages are lost
-    #[arg(long, value_name = "K", help_heading = "Faults")]
-    loss: Option<u8>,
+    /// At most K messages are lost, or any number
+    #[arg(long, value_name = "K|forever", value_parser = loss, help_heading = "Faults")]
+    loss: Option<Loss>,
     /// At most K messages are duplicated
     #[arg(long, value_name = "K", help_heading = "Faults")]
     duplicate: Option<u8>,
@@ -267,6 +267,19 @@ enum Strategy {
     Random,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Loss {
+    AtMost(u8),
+    Forever,
+}
+
+fn loss(text: &str) -> Result<Loss, &'static str> {
+    match text {
+        "forever" => Ok(Loss::Forever),
+        _ => text.parse().map(Loss::AtMost).map_err(|_| "expected a count up to 255, or `forever`"),
+    }
+}
+
 fn setting(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
     Ok((name.trim().to_owned(), value.trim().to_owned()))
@@ -297,7 +310,8 @@ impl ScopeArgs {
             set: self.set.clone(),
             quorums: quorums.transpose()?,
             tree: tree.transpose()?,
-            loss: self.loss.unwrap_or(0),
+            loss: if let Some(Loss::AtMost(count)) = self.loss { count } else { 0 },
+            loss_forever: self.loss == Some(Loss::Forever),
             duplicate: self.duplicate.unwrap_or(0),
             crash: self.crash.unwrap_or(0),
             restart: self.restart.unwrap_or(0),
@@ -348,7 +362,11 @@ impl CheckArgs {
         };
         let (given, saved) = (&self.scope, saved.scope);
         let faults = [
-            ("loss", given.loss, saved.loss),
+            (
+                "loss",
+                (given.loss == Some(Loss::AtMost(0))).then_some(0),
+                saved.loss.max(saved.loss_forever.into()),
+            ),
             ("duplicate", given.duplicate, saved.duplicate),
             ("crash", given.crash, saved.crash),
             ("restart", given.restart, saved.restart),

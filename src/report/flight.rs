@@ -57,8 +57,8 @@ pub fn flights<'a>(trace: &'a Trace, narrator: &Narrator) -> Vec<Flight<'a>> {
             sent: number,
             original: original.unwrap_or(message.id),
             copied: Vec::new(),
-            ended: None,
-            fate: Fate::InFlight,
+            ended: step.dropped.contains(&message.id).then_some(number),
+            fate: if step.dropped.contains(&message.id) { Fate::Lost } else { Fate::InFlight },
         }));
     }
     for flight in flights.iter_mut().filter(|flight| flight.ended.is_none()) {

@@ -98,6 +98,13 @@ impl<'a> Narrator<'a> {
             let receivers = messages.map(|message| self.roles.short_name(message.to));
             phrases.push(format!("sends {content} to {}", receivers.format(", ")));
         }
+        for message in step.sent.iter().filter(|message| step.dropped.contains(&message.id)) {
+            let receiver = self.roles.short_name(message.to);
+            phrases.push(format!(
+                "the link to {receiver} is full, and loses {}",
+                self.content(message)
+            ));
+        }
         phrases.extend(step.error.iter().map(|error| format!("fails: {}", error.message)));
         phrases
     }

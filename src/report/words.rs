@@ -52,13 +52,15 @@ pub fn scope(scope: &Scope) -> String {
         (scope.crash, "crash", "crashes"),
         (scope.restart, "restart", "restarts"),
     ];
-    let faults = faults
+    let mut faults = faults
         .into_iter()
         .filter(|fault| fault.0 > 0)
         .map(|(most, one, many)| format!("{most} {}", if most == 1 { one } else { many }));
-    let faults = match faults.collect_vec() {
-        faults if faults.is_empty() => "no faults".to_owned(),
-        faults => format!("at most {}", faults.join(" and ")),
+    let faults = match (faults.join(" and "), scope.loss_forever) {
+        (counted, false) if counted.is_empty() => "no faults".to_owned(),
+        (counted, false) => format!("at most {counted}"),
+        (counted, true) if counted.is_empty() => "endless loss".to_owned(),
+        (counted, true) => format!("endless loss, at most {counted}"),
     };
     let param = |(name, value)| {
         format!("{name} = {}", Type::Never.write(value, Reader::Person(&scope.roles)))
@@ -69,7 +71,10 @@ pub fn scope(scope: &Scope) -> String {
     };
     let roles = (!scope.roles.is_empty())
         .then(|| format!(" ({})", scope.roles.0.iter().map(members).format(", ")));
-    let backlog = scope.backlog.map(|backlog| format!("backlog {backlog}"));
+    let backlog = scope.backlog.map(|backlog| match scope.loss_forever {
+        true => format!("backlog {backlog} (a link drops further copies)"),
+        false => format!("backlog {backlog}"),
+    });
     let size = [counted(scope.nodes as u64, "node") + &roles.unwrap_or_default(), rounds]
         .into_iter()
         .chain(backlog);

@@ -34,7 +34,7 @@ impl Faults {
     }
 
     #[inline]
-    pub fn after<M>(self, step: &Step<M>) -> Self {
+    fn after<M>(self, step: &Step<M>) -> Self {
         Self(self.0 + step.fault().map_or(0, |fault| 1 << (8 * fault as u32)))
     }
 }
@@ -49,6 +49,8 @@ pub struct System {
     pub rounds: Rounds,
     /// A node with this many messages of one kind in flight to one node is *backlogged*.
     pub backlog: Option<u32>,
+    /// Set if any number of messages may be lost: the most copies of one that a link keeps.
+    pub link_capacity: Option<u32>,
     /// How many faults a run may have.
     pub faults: Faults,
     /// Each node's part of the initial state.
@@ -86,6 +88,7 @@ impl System {
             network,
             rounds,
             backlog,
+            link_capacity: None,
             faults,
             initial,
             renaming,
@@ -127,10 +130,68 @@ impl System {
         !self.react(node, local, Step::Request).is_ok_and(|outcomes| outcomes.is_empty())
     }
 
+    /// The same system with endless loss. Its links drop what is past the backlog, so nothing is held back.
+    pub fn with_endless_loss(self) -> Self {
+        Self { link_capacity: self.backlog, backlog: None, ..self }
+    }
+
+    pub fn loses_for_ever(&self) -> bool {
+        self.link_capacity.is_some()
+    }
+
+    pub fn has_faults(&self) -> bool {
+        self.faults != Faults::NONE || self.loses_for_ever()
+    }
+
+    /// Whether the step is a fault of which a run has only so many.
+    #[inline]
+    pub fn is_rationed<M>(&self, step: &Step<M>) -> bool {
+        step.fault().is_some_and(|fault| fault != Fault::Loss || !self.loses_for_ever())
+    }
+
+    #[inline]
+    pub fn faults_after<M>(&self, so_far: Faults, step: &Step<M>) -> Faults {
+        if self.is_rationed(step) { so_far.after(step) } else { so_far }
+    }
+
+    /// What a message is known by under endless loss: all of it but its timestamps.
+    pub fn identity(&self, envelope: &Envelope) -> Envelope {
+        match self.outline.scales[..] {
+            [] => envelope.clone(),
+            _ => self.rename_envelope(envelope, &mut |_, _| 0),
+        }
+    }
+
+    /// Whether a link has no room for one more copy of a message. `copies` counts those that it has.
+    pub fn is_full(&self, envelope: &Envelope, copies: impl FnOnce() -> usize) -> bool {
+        self.link_capacity.is_some_and(|most| !envelope.reliable && copies() >= most as usize)
+    }
+
+    pub fn is_full_among<'a>(
+        &self,
+        envelope: &Envelope,
+        in_flight: impl Iterator<Item = &'a Envelope>,
+    ) -> bool {
+        self.is_full(envelope, || {
+            let identity = self.identity(envelope);
+            in_flight
+                .filter(|other| other.from == envelope.from && self.identity(other) == identity)
+                .count()
+        })
+    }
+
+    /// Whether a step must be taken in the end if it stays possible. Under endless loss, a message
+    /// that may be lost is owed only by strong fairness, to its identity.
+    pub fn is_weakly_fair(&self, step: &Step<&Envelope>) -> bool {
+        self.is_obliged(step)
+            && !(self.loses_for_ever() && step.message().is_some_and(|it| !it.reliable))
+    }
+
     /// Whether the step is no fault, or one that the run can still have.
     #[inline]
     pub fn allows<M>(&self, step: &Step<M>, so_far: Faults) -> bool {
-        step.fault().is_none_or(|fault| so_far.count(fault) < self.faults.count(fault))
+        let has_some_left = |fault| so_far.count(fault) < self.faults.count(fault);
+        !self.is_rationed(step) || step.fault().is_some_and(has_some_left)
     }
 
     /// A bit for each node that is backlogged by the messages to one node, which are given by their
@@ -165,7 +226,13 @@ impl System {
         for queue in inbox.chunk_by(|&a, &b| self.queues_behind(read(a), read(b))) {
             steps.push(Step::Deliver(queue[0]));
             if !read(queue[0]).reliable {
-                steps.extend([Step::Lose(queue[0]), Step::Duplicate(queue[0])]);
+                steps.push(Step::Lose(queue[0]));
+                let in_flight = inbox.iter().map(|&message| read(message));
+                if self.faults.count(Fault::Duplicate) > 0
+                    && !self.is_full_among(read(queue[0]), in_flight)
+                {
+                    steps.push(Step::Duplicate(queue[0]));
+                }
             }
         }
         steps.extend((0..self.outline.actions.len() as u32).map(Step::Action));

@@ -150,18 +150,32 @@ impl GlobalState {
         })
     }
 
-    /// Does what an enabled step does, given its effect.
-    pub fn apply(&mut self, system: &System, node: Node, step: &Step<Envelope>, effect: &Effect) {
-        let Effect::Done { local, sent } = effect else { return };
-        self.faults = self.faults.after(step);
+    /// Does what an enabled step does, given its effect. Gives the places, among the messages that it
+    /// sends, of those that a full link drops.
+    pub fn apply(
+        &mut self,
+        system: &System,
+        node: Node,
+        step: &Step<Envelope>,
+        effect: &Effect,
+    ) -> Vec<usize> {
+        let mut dropped = Vec::new();
+        let Effect::Done { local, sent } = effect else { return dropped };
+        self.faults = system.faults_after(self.faults, step);
         self.locals[node] = local.clone();
         inbox::apply(&mut self.inboxes[node], step);
-        for envelope in sent.iter().filter(|m| self.locals[m.to].phase != Phase::Crashed) {
+        let is_alive = |(_, it): &(usize, &Envelope)| self.locals[it.to].phase != Phase::Crashed;
+        for (index, envelope) in sent.iter().enumerate().filter(is_alive) {
             let inbox = &mut self.inboxes[envelope.to];
+            if system.is_full_among(envelope, inbox.iter()) {
+                dropped.push(index);
+                continue;
+            }
             let place =
                 inbox.partition_point(|old| inbox::goes_before(system.network, old, envelope));
             inbox.insert(place, envelope.clone());
         }
+        dropped
     }
 
     /// Evaluates a claim on the whole state, with nothing blanked.

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     id::first_ids,
-    protocol::Phase,
+    protocol::{Node, Phase},
     system::{Map, Step, System, inbox},
 };
 
@@ -161,6 +161,24 @@ impl CellTable {
                 let Some(before) = self.inboxes.find(&rest) else { continue };
                 messages.post(system, &mut rest, batch);
                 if rest == in_flight && self.arrivals.get(before, batch).is_none() {
+                    self.arrivals.insert(before, batch, after);
+                }
+            }
+        }
+    }
+
+    /// The same where links drop messages, so that an inbox does not show what was sent to it.
+    pub fn add_arrivals_by_trying_all(&mut self, context: CellContext, node: Node) {
+        let CellContext { system, messages, .. } = context;
+        let is_to_node =
+            |&batch: &BatchId| messages.envelope(messages.batches.get(batch)[0]).to == node;
+        for batch in first_ids(messages.batches.len()).skip(1).filter(is_to_node) {
+            for before in first_ids(self.inboxes.len()) {
+                let mut in_flight = self.inboxes.get(before).to_vec();
+                messages.post(system, &mut in_flight, batch);
+                if let (Some(after), None) =
+                    (self.inboxes.find(&in_flight), self.arrivals.get(before, batch))
+                {
                     self.arrivals.insert(before, batch, after);
                 }
             }

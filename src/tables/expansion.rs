@@ -201,7 +201,11 @@ impl<const W: usize> Expansion<W> {
             layout.flip(&mut key, node, fields[first_field + node] ^ mv.target.known().0);
             if has_faults {
                 let before = Faults(fields[first_field + fault_field]);
-                layout.flip(&mut key, fault_field, before.0 ^ before.after(&mv.step).0);
+                layout.flip(
+                    &mut key,
+                    fault_field,
+                    before.0 ^ system.faults_after(before, &mv.step).0,
+                );
             }
             *successor = key;
             // Always written and only sometimes kept, which avoids a branch.

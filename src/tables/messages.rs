@@ -13,6 +13,8 @@ use crate::{
 pub struct MessageTable {
     messages: TiVec<MessageId, Message>,
     ids: Map<Envelope, MessageId>,
+    /// Under endless loss, the first message with each identity.
+    identities: Map<Envelope, MessageId>,
     pub(super) batches: Interner<BatchId, MessageId>,
     pub(super) send_sets: Interner<SendSetId, Send>,
     body_bytes: usize,
@@ -22,6 +24,7 @@ pub struct MessageTable {
 struct Message {
     envelope: Envelope,
     kind: String,
+    identity: MessageId,
     /// Whether a claim reads it while it is in flight.
     visible: bool,
 }
@@ -49,7 +52,14 @@ impl MessageTable {
         let (mut batches, mut send_sets) = (Interner::default(), Interner::default());
         batches.intern(&[]);
         send_sets.intern(&[]);
-        Self { messages: TiVec::new(), ids: Map::default(), batches, send_sets, body_bytes: 0 }
+        Self {
+            messages: TiVec::new(),
+            ids: Map::default(),
+            identities: Map::default(),
+            batches,
+            send_sets,
+            body_bytes: 0,
+        }
     }
 
     #[inline]
@@ -68,6 +78,11 @@ impl MessageTable {
 
     pub fn kind(&self, message: MessageId) -> &str {
         &self.messages[message].kind
+    }
+
+    /// Under endless loss, one message that stands for all that differ only in their timestamps.
+    pub fn identity(&self, message: MessageId) -> MessageId {
+        self.messages[message].identity
     }
 
     pub(super) fn is_visible(&self, message: MessageId) -> bool {
@@ -90,7 +105,14 @@ impl MessageTable {
             return known;
         }
         self.body_bytes += envelope.body.as_ref().map_or(0, Vec::len);
-        let id = self.messages.push_and_get_key(Message {
+        let id = self.messages.next_key();
+        let identity = if system.loses_for_ever() {
+            *self.identities.entry(system.identity(envelope)).or_insert(id)
+        } else {
+            id
+        };
+        self.messages.push(Message {
+            identity,
             envelope: envelope.clone(),
             kind: system.describe(envelope).0,
             visible: claims.read_message(system, envelope),
@@ -121,9 +143,14 @@ impl MessageTable {
         Sends { to_self, to_others: self.send_sets.intern(&to_others) }
     }
 
-    /// Adds a batch to an inbox, each message at its canonical place.
+    /// Adds a batch to an inbox, each message at its canonical place unless its link is full.
     pub(super) fn post(&self, system: &System, inbox: &mut Vec<MessageId>, batch: BatchId) {
         for &new in self.batches.get(batch) {
+            let copies =
+                || inbox.iter().filter(|&&old| self.identity(old) == self.identity(new)).count();
+            if system.is_full(self.envelope(new), copies) {
+                continue;
+            }
             let goes_before = |&old: &MessageId| {
                 inbox::goes_before(system.network, self.envelope(old), self.envelope(new))
             };

@@ -138,7 +138,7 @@ impl Tables {
             images.is_none() || reduction == Reduction::Off,
             "the reduction needs real numbers"
         );
-        let may_be_graded = system.faults == Faults::NONE && images.is_none();
+        let may_be_graded = !system.has_faults() && images.is_none();
         if let Some(images) = &images {
             initial = images.renaming.canonical(system, &initial);
         }

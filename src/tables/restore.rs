@@ -83,15 +83,17 @@ impl Tables {
         }
         let table_bytes = self.bytes();
         let Self { cells, handlers, messages, claims, .. } = self;
-        cells.par_iter_mut().zip(&*handlers).try_for_each(|(table, handlers)| {
-            budget.check_tables(table_bytes)?;
-            table.add_arrivals_between_known_inboxes(CellContext {
-                system,
-                claims,
-                messages,
-                handlers,
-            });
-            Ok(())
-        })
+        cells.par_iter_mut().zip(&*handlers).enumerate().try_for_each(
+            |(node, (table, handlers))| {
+                budget.check_tables(table_bytes)?;
+                let context = CellContext { system, claims, messages, handlers };
+                if system.loses_for_ever() {
+                    table.add_arrivals_by_trying_all(context, node);
+                } else {
+                    table.add_arrivals_between_known_inboxes(context);
+                }
+                Ok(())
+            },
+        )
     }
 }

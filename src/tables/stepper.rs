@@ -60,7 +60,7 @@ impl<'a> Stepper<'a> {
     pub fn apply(&mut self, state: StateRef, NodeMove { node, mv }: NodeMove) -> StateVector {
         let mut next = state.to_vector();
         next.set_cell(node, mv.target.known());
-        next.set_faults(state.faults().after(&mv.step));
+        next.set_faults(self.system.faults_after(state.faults(), &mv.step));
         for send in self.tables.messages.send_sets.get(mv.sends).to_vec() {
             let receiver = send.receiver as Node;
             let (cells, context) = self.tables.cells_mut(self.system, receiver);

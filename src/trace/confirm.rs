@@ -92,7 +92,7 @@ impl PropertyCheck<'_> {
                 states.extend((!renaming.is_empty()).then(|| lap.state.clone()));
             }
             let is_fair_cycle = !steps.is_empty()
-                && lap.neglected.is_empty()
+                && lap.is_fair()
                 && renaming.canonical(system, &lap.state) == renaming.canonical(system, &first);
             let Some(&node) = lap.waiters.first().filter(|_| is_fair_cycle) else { break };
             let numbers = states.iter().map(|state| renaming.numbers(system, state)).collect_vec();
@@ -173,19 +173,36 @@ pub struct Lap<'a> {
     pub state: GlobalState,
     /// The nodes that have waited throughout.
     pub waiters: Vec<Node>,
-    /// The obliged steps that have been enabled throughout, and were not taken.
-    pub neglected: Vec<(Node, Step<Envelope>)>,
+    /// The weakly fair steps that have been enabled throughout, and were not taken.
+    neglected: Vec<(Node, Step<Envelope>)>,
+    /// Under endless loss, the identities of the messages that could be delivered, and that were.
+    offered: Set<Envelope>,
+    delivered: Set<Envelope>,
 }
 
 impl<'a> Lap<'a> {
     pub fn new(check: PropertyCheck<'a>, state: GlobalState) -> Self {
-        let (waiters, neglected) =
-            (state.in_phase(Phase::Waiting), state.obliged(check.system).collect());
-        Self { check, state, waiters, neglected }
+        let mut neglected = state.obliged(check.system).collect_vec();
+        neglected.retain(|(_, step)| check.system.is_weakly_fair(&step.map(|message| message)));
+        let waiters = state.in_phase(Phase::Waiting);
+        Self {
+            check,
+            state,
+            waiters,
+            neglected,
+            offered: Set::default(),
+            delivered: Set::default(),
+        }
     }
 
     pub fn take(&mut self, transition: &Transition) -> Result<(), Impossible> {
-        let Self { check, state, waiters, neglected } = self;
+        if self.check.system.loses_for_ever() {
+            let possible =
+                self.state.obliged(self.check.system).filter_map(|(_, step)| self.delivery(&step));
+            self.offered.extend(possible.collect_vec());
+            self.delivered.extend(self.delivery(&transition.step));
+        }
+        let Self { check, state, waiters, neglected, .. } = self;
         let Effect::Done { .. } = state.take(check.system, transition).ok_or(Impossible)?.effect
         else {
             return Err(Impossible);
@@ -196,6 +213,28 @@ impl<'a> Lap<'a> {
             !was_taken && state.obliged(check.system).any(|enabled| enabled == *owed)
         });
         Ok(())
+    }
+
+    pub fn is_fair(&self) -> bool {
+        self.neglected.is_empty() && self.offered.is_subset(&self.delivered)
+    }
+
+    /// A step that is possible now, and that would make the lap fairer.
+    pub fn owed(&self) -> Option<(Node, Step<Envelope>)> {
+        let is_due = |it: Envelope| self.offered.contains(&it) && !self.delivered.contains(&it);
+        let mut possible = self.state.obliged(self.check.system);
+        self.neglected
+            .first()
+            .cloned()
+            .or_else(|| possible.find(|(_, step)| self.delivery(step).is_some_and(is_due)))
+    }
+
+    fn delivery(&self, step: &Step<Envelope>) -> Option<Envelope> {
+        if let Step::Deliver(message) = step {
+            Some(self.check.system.identity(message))
+        } else {
+            None
+        }
     }
 }
 

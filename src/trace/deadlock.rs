@@ -104,7 +104,11 @@ fn loose_ends(steps: &[Step], stuck: Phase) -> (Vec<WaitsFor>, Vec<(Message, Str
                 });
                 asks.push(WaitsFor {
                     message: message.clone(),
-                    fate: Fate::InFlight,
+                    fate: if step.dropped.contains(&message.id) {
+                        Fate::Lost
+                    } else {
+                        Fate::InFlight
+                    },
                     is_answer: false,
                 });
             }

@@ -11,7 +11,7 @@ use crate::protocol::{Fields, MAX_NODES, Network, Node, Phase, Roles, Rounds};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Trace {
-    /// The version of this format: 1.
+    /// The version of this format: 2 under endless loss, and otherwise 1.
     pub format: u32,
     /// The property that the run violates.
     pub property: String,
@@ -65,6 +65,10 @@ pub struct Scope {
     pub max_wait: u32,
     /// The most messages lost in a run.
     pub loss: u8,
+    /// Whether any number of messages may be lost. `backlog` is then the most copies of one that a
+    /// link keeps, and holds nothing back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub loss_forever: bool,
     /// The most messages duplicated in a run.
     pub duplicate: u8,
     /// The most crashes in a run.
@@ -112,6 +116,9 @@ pub struct Step {
     /// The messages that are put in flight. Those to a crashed node vanish. A duplicate is listed
     /// here with an id of its own.
     pub sent: Vec<Message>,
+    /// Under endless loss, the ids of those that are lost at once, because their link is full.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<usize>,
     /// The new values of the node's variables that change.
     pub changed: Fields,
     /// The node's phase after the step.
@@ -228,7 +235,12 @@ pub enum Fate {
 pub struct TraceError(String);
 
 impl Trace {
-    pub(crate) const FORMAT: u32 = 1;
+    const NEWEST_FORMAT: u32 = 2;
+
+    /// The oldest format whose readers would not misread a trace in this scope.
+    pub(crate) fn format_for(scope: &Scope) -> u32 {
+        if scope.loss_forever { 2 } else { 1 }
+    }
 
     /// The text of the trace's file.
     pub fn to_json(&self) -> String {
@@ -278,10 +290,10 @@ impl Trace {
         let invalid = |cause: String| TraceError(format!("not a valid trace: {cause}"));
         let Head { format } =
             serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
-        if format != Self::FORMAT {
+        if !(1..=Self::NEWEST_FORMAT).contains(&format) {
             return Err(TraceError(format!(
-                "the trace has format {format}, and this version reads format {}",
-                Self::FORMAT
+                "the trace has format {format}, and this version reads formats 1 to {}",
+                Self::NEWEST_FORMAT
             )));
         }
         let trace: Self = serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;

@@ -147,7 +147,7 @@ fn starves(
         for index in 0.. {
             check.budget.check_time()?;
             if index == steps.len()
-                && let Some((node, step)) = lap.neglected.first().cloned()
+                && let Some((node, step)) = lap.owed()
             {
                 steps.push(Transition { node, step, branch: 0 });
             }
@@ -158,7 +158,7 @@ fn starves(
             }
             recorder.take(transition);
         }
-        waiters.retain(|node| lap.waiters.contains(node));
+        waiters.retain(|node| lap.is_fair() && lap.waiters.contains(node));
         *end = lap.state;
         match next_lap(check, &recorder, stored_loop, delivers_extras)? {
             Some(next) if !waiters.is_empty() => steps = next,

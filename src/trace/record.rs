@@ -63,7 +63,7 @@ pub(super) fn head(
     let system = check.system;
     let show = |local| check.budget.check(0).map(|()| show_node(system, local));
     Ok(Some(Trace {
-        format: Trace::FORMAT,
+        format: Trace::format_for(scope),
         property: check.property.name(&system.outline).to_owned(),
         model: model.clone(),
         scope: scope.clone(),

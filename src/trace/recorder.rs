@@ -60,12 +60,14 @@ impl<'a> Recorder<'a> {
             ),
             Effect::Cut => return None,
         };
-        self.state.apply(system, node, step, &outcome.effect);
+        let dropped = self.state.apply(system, node, step, &outcome.effect);
         let message =
             step.message().map(|envelope| show_message(system, self.receive(envelope), envelope));
-        let mut sent: Vec<Message> = sent.iter().map(|envelope| self.send(envelope)).collect();
+        let send = |(place, envelope)| self.send(envelope, !dropped.contains(&place));
+        let mut sent: Vec<Message> = sent.iter().enumerate().map(send).collect();
+        let dropped = dropped.into_iter().map(|place| sent[place].id).collect();
         if let (system::Step::Duplicate(envelope), Some(original)) = (step, &message) {
-            sent.push(self.send(envelope));
+            sent.push(self.send(envelope, true));
             // The original is still first, and its copy directly behind it.
             let ids = self.ids.get_mut(envelope).expect("just sent");
             ids.rotate_right(1);
@@ -75,7 +77,7 @@ impl<'a> Recorder<'a> {
         let line =
             outcome.handler.and_then(|handler| Some(system.outline.handlers.get(handler)?.line));
         let phase = self.state.locals[node].phase;
-        Some(Step { node, event, action, message, sent, changed, phase, line, error })
+        Some(Step { node, event, action, message, sent, dropped, changed, phase, line, error })
     }
 
     fn changes(&self, before: &[u8], after: &[u8]) -> Fields {
@@ -88,8 +90,10 @@ impl<'a> Recorder<'a> {
         after
     }
 
-    fn send(&mut self, envelope: &Envelope) -> Message {
-        self.ids.entry(envelope.clone()).or_default().push_back(self.sent);
+    fn send(&mut self, envelope: &Envelope, is_in_flight: bool) -> Message {
+        if is_in_flight {
+            self.ids.entry(envelope.clone()).or_default().push_back(self.sent);
+        }
         self.sent += 1;
         show_message(self.system, self.sent - 1, envelope)
     }

@@ -8,6 +8,7 @@ mod cluster;
 mod costs;
 mod empty_passes;
 mod endless;
+mod endless_loss;
 mod faults;
 mod formats;
 mod input;

@@ -1,6 +1,6 @@
 //! Proves from the tables alone, where it can, that the state graph has no cycle.
 //!
-//! A cycle of the whole system is a cycle of local states at each node, has no fault, and sends each
+//! A cycle of the whole system is a cycle of local states at each node, has no rationed fault, and sends each
 //! message that it delivers. Steps that cannot meet those conditions are struck out, up to a fixed point.
 //!
 //! Under renaming, a clock that rises can still lie on a cycle. So local states and messages are then
@@ -12,7 +12,7 @@ use crate::{
     analysis::graph::{Label, Marks, Visitor, find_components},
     limits::{Budget, Stop},
     protocol::{Node, Phase},
-    system::{Set, Step},
+    system::{Set, Step, System},
     tables::{LocalId, MessageId, Sends, Tables},
 };
 
@@ -24,13 +24,14 @@ pub struct LocalStep {
     sends: Sends,
 }
 
-pub fn may_cycle(tables: &Tables, budget: &Budget) -> Result<bool, Stop> {
-    Ok(cyclic_steps(tables, None, budget)?.iter().any(|steps| !steps.is_empty()))
+pub fn may_cycle(system: &System, tables: &Tables, budget: &Budget) -> Result<bool, Stop> {
+    Ok(cyclic_steps(system, tables, None, budget)?.iter().any(|steps| !steps.is_empty()))
 }
 
 /// For each node, its steps that may lie on a cycle. With a `waiter`, only the cycles throughout
 /// which that node waits count.
 pub fn cyclic_steps(
+    system: &System,
     tables: &Tables,
     waiter: Option<Node>,
     budget: &Budget,
@@ -41,7 +42,7 @@ pub fn cyclic_steps(
     budget.make_room(tables.handler_calls() * 2 * size_of::<LocalStep>())?;
     let nodes = (0..tables.nodes()).into_par_iter();
     let mut by_node: Vec<_> =
-        nodes.map(|node| steps_without_faults(tables, node, waiter == Some(node))).collect();
+        nodes.map(|node| repeatable_steps(system, tables, node, waiter == Some(node))).collect();
     let count = |by_node: &[Vec<LocalStep>]| by_node.iter().map(Vec::len).sum::<usize>();
     loop {
         let before = count(&by_node);
@@ -63,11 +64,16 @@ pub fn cyclic_steps(
     }
 }
 
-fn steps_without_faults(tables: &Tables, node: Node, only_while_waiting: bool) -> Vec<LocalStep> {
+fn repeatable_steps(
+    system: &System,
+    tables: &Tables,
+    node: Node,
+    only_while_waiting: bool,
+) -> Vec<LocalStep> {
     let (handlers, mut steps) = (tables.handlers(node), Vec::new());
     for (call, results) in handlers.calls() {
         let is_waiting = handlers.visible_part(call.local).phase == Phase::Waiting;
-        if call.step.fault().is_some() || only_while_waiting && !is_waiting {
+        if system.is_rationed(&call.step) || only_while_waiting && !is_waiting {
             continue;
         }
         for result in results {

@@ -1,4 +1,5 @@
 //! Weak fairness: a cycle is fair if no obliged step stays enabled throughout it without being taken.
+//! Under endless loss it must also take each delivery that is enabled anywhere on it.
 
 use std::collections::VecDeque;
 
@@ -22,6 +23,10 @@ pub struct Obligation {
 impl Obligation {
     pub fn of(edge: &Edge) -> Self {
         Self { node: edge.node, step: edge.mv.step }
+    }
+
+    pub fn is_weakly_fair(self, graph: &Graph) -> bool {
+        graph.system().is_weakly_fair(&self.step.map(|&it| graph.tables().messages().envelope(it)))
     }
 
     /// What it is called after an edge, unless that edge takes it. A message that stays in flight
@@ -159,15 +164,27 @@ pub fn onward_edges<'r>(
     })
 }
 
-/// The obliged steps that are enabled in a state.
-pub fn obligations_in(reader: &mut GraphReader, state: StateId) -> Vec<Obligation> {
-    let system = reader.graph.system();
-    let edges = reader.edges(state).1.iter();
-    edges.filter(|edge| system.is_obliged(&edge.mv.step)).map(Obligation::of).dedup().collect()
+/// Under endless loss, the identity of the message that an edge delivers.
+pub fn delivery_of(graph: &Graph, edge: &Edge) -> Option<MessageId> {
+    let Step::Deliver(message) = edge.mv.step else { return None };
+    graph.system().loses_for_ever().then(|| graph.tables().messages().identity(message))
 }
 
-/// Builds a weakly fair cycle in a fair component. It searches breadth first for the nearest edge
-/// that takes or disables an obliged step that is still enabled, again and again, and then for the
+/// The same for all edges of a state.
+pub fn deliveries_in(reader: &mut GraphReader, state: StateId) -> Vec<MessageId> {
+    let graph = reader.graph;
+    reader.edges(state).1.iter().filter_map(|edge| delivery_of(graph, edge)).collect()
+}
+
+/// The weakly fair steps that are enabled in a state.
+pub fn obligations_in(reader: &mut GraphReader, state: StateId) -> Vec<Obligation> {
+    let graph = reader.graph;
+    let edges = reader.edges(state).1.iter();
+    edges.map(Obligation::of).filter(|it| it.is_weakly_fair(graph)).dedup().collect()
+}
+
+/// Builds a fair cycle in a fair component. It searches breadth first for the nearest edge
+/// that takes or disables an obliged step that is still owed, again and again, and then for the
 /// way back to `start`.
 pub fn fair_cycle(
     graph: &Graph,
@@ -185,12 +202,15 @@ pub fn fair_cycle(
         left.filter(|obligation| enabled.contains(obligation)).collect()
     };
     let (mut here, mut cycle) = (start, Vec::new());
-    while here != start || cycle.is_empty() || !obligations.is_empty() {
+    let (mut due, mut delivered) =
+        (Set::from_iter(deliveries_in(&mut reader, start)), Set::default());
+    while here != start || cycle.is_empty() || !obligations.is_empty() || !due.is_empty() {
         let is_goal = |inner: &InnerEdge| {
-            if obligations.is_empty() {
+            if obligations.is_empty() && due.is_empty() {
                 inner.to == start
             } else {
-                left_after(&obligations, inner).len() < obligations.len()
+                delivery_of(graph, &inner.edge).is_some_and(|it| due.contains(&it))
+                    || left_after(&obligations, inner).len() < obligations.len()
             }
         };
         for inner in shortest_path(&mut reader, here, is_inner, is_goal, budget)? {
@@ -198,6 +218,9 @@ pub fn fair_cycle(
             cycle.push(graph.tables().transition(node, graph.cell(inner.from, node), &mv));
             obligations = left_after(&obligations, &inner);
             here = inner.to;
+            delivered.extend(delivery_of(graph, &inner.edge));
+            due.extend(deliveries_in(&mut reader, here));
+            due.retain(|message| !delivered.contains(message));
         }
     }
     Ok(cycle)

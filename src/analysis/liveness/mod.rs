@@ -10,7 +10,7 @@ mod fairness;
 mod labels;
 mod polling;
 mod pruning;
-mod renamed;
+mod splitting;
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ use self::{
     fairness::{InnerEdge, Obligation},
     labels::{CountsId, Labels},
     pruning::Pruning,
-    renamed::FairEdges,
+    splitting::FairEdges,
 };
 use super::graph::{Graph, GraphReader, Label, Marks, StateId, Visitor, find_components};
 use crate::{
@@ -117,7 +117,7 @@ struct WaitPass<'a> {
     pruning: Pruning,
     is_counting_sweep: bool,
     labels: Labels,
-    /// Under renaming, these stand in for the labels of fair components.
+    /// Where components are split further, these stand in for the labels of fair components.
     fair_edges: FairEdges,
     has_cycle: bool,
     starves_on_backlog: bool,
@@ -301,14 +301,14 @@ impl Visitor for WaitPass<'_> {
         marks: &Marks<StateId>,
     ) -> Result<Label, Stop> {
         self.has_cycle |= summary.has_cycle;
-        let system = self.reader.graph.system();
+        let (graph, system) = (self.reader.graph, self.reader.graph.system());
         let is_fair = self.cycles == Cycles::Fair
             && summary.has_cycle
             && fairness::is_fair(
                 &mut self.reader,
                 members,
                 marks,
-                |owed| system.is_obliged(&owed.step),
+                |owed| owed.is_weakly_fair(graph),
                 self.budget,
             )?;
         if self.cycles == Cycles::Fair && summary.has_cycle && !is_fair && system.backlog.is_some()
@@ -318,10 +318,10 @@ impl Visitor for WaitPass<'_> {
             self.starves_on_backlog |= !held.is_empty()
                 && fairness::is_fair(&mut self.reader, members, marks, is_owed, self.budget)?;
         }
-        let is_renamed = self.tables.renaming().is_some();
-        if is_fair && is_renamed {
+        let is_split = self.tables.renaming().is_some() || system.loses_for_ever();
+        if is_fair && is_split {
             self.fair_edges.add_component(&mut self.reader, members, self.budget)?;
         }
-        Ok(self.labels.label(summary.counts, is_fair && !is_renamed))
+        Ok(self.labels.label(summary.counts, is_fair && !is_split))
     }
 }

@@ -41,7 +41,7 @@ impl Pruning {
         let tables = graph.tables();
         let mut may_be_fair = Vec::new();
         if cycles != Cycles::None {
-            let steps = cyclic_steps(tables, Some(waiter), budget)?;
+            let steps = cyclic_steps(graph.system(), tables, Some(waiter), budget)?;
             if steps.iter().any(|steps| !steps.is_empty()) {
                 may_be_fair.extend(
                     steps.iter().enumerate().map(|(node, steps)| fair_cells(graph, node, steps)),
@@ -88,7 +88,10 @@ fn fair_cells(graph: &Graph, node: Node, cyclic: &[LocalStep]) -> TiVec<CellId, 
     // No guard can refuse the message, and no cycle delivers it. So its delivery stays enabled and
     // is never taken.
     let is_neglected = |message| {
-        tables.messages().envelope(message).always_accepted
+        let envelope = tables.messages().envelope(message);
+        // Under endless loss, one with other timestamps may be delivered in its place.
+        envelope.always_accepted
+            && (system.outline.scales.is_empty() || system.is_weakly_fair(&Step::Deliver(envelope)))
             && !delivered_on_a_cycle.contains(&tables.message_orbit(message))
     };
     let neglects_a_message = |cell| {

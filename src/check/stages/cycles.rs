@@ -26,7 +26,7 @@ pub fn examine(context: &Context, explored: &ExploredStates, known: &Findings) -
         if !starvation && !wants_counts {
             return Ok(());
         }
-        let own = analysis::may_cycle(explored.tables(), resources.budget);
+        let own = analysis::may_cycle(explored.system(), explored.tables(), resources.budget);
         let may_cycle = resources.communicator.try_all_gather(Exchange::MayCycle, own)?[0];
         if may_cycle && starvation || wants_counts && !explored.is_distributed() {
             let cycles = match (starvation, explored.is_reduced()) {

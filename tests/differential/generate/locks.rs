@@ -5,7 +5,7 @@
 use super::grammar::Grammar;
 
 pub const LOCKS: &Grammar = &[
-    ("LOCK", &[OPEN, ALONE, RING, SERVER, SERVER, ROLES, POLLING, ASK_ALL, TRY_LOCK]),
+    ("LOCK", &[OPEN, ALONE, RING, SERVER, SERVER, ROLES, RESENDING, POLLING, ASK_ALL, TRY_LOCK]),
     ("REFUSED", &["withdraw", "withdraw", "withdraw", "send Try to node(0)", "refused = true"]),
     ("PROXY", &[PROXY]),
     ("UNLOCK", &["busy = false", "busy = false", "busy = false", "", "busy = j == self"]),
@@ -91,6 +91,19 @@ const ROLES: &str = "
         enter when granted $ALSO
         on exit { granted = false; send Done to server; $EXIT }
     }
+";
+
+/// Node 0 lets anyone in, and says so as often as it is asked.
+const RESENDING: &str = "
+    message Ask
+    $20?RELIABLE message Grant
+    var granted: bool = false
+    $15?OPTIONAL action ask when waiting and not granted { send Ask to node(0) }
+    on Ask from j $20?WHEN { send Grant to j }
+    on Grant { granted = waiting }
+    on request { $REQUEST }
+    enter when granted $ALSO
+    on exit { granted = false; $EXIT }
 ";
 
 const POLLING: &str = "

@@ -86,7 +86,9 @@ fn scope(family: Family, dice: &mut Dice) -> Options {
     let mut faults =
         || if is_faulty { dice.pick(&[0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 2]) } else { 0 };
     let (loss, duplicate, crash, restart) = (faults(), faults(), faults(), faults());
+    let loss_forever = family != Family::Commuting && loss == 0 && dice.percent(15);
     Options {
+        loss_forever,
         nodes: Some(dice.pick(&[1, 2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 4])),
         rounds: Some(dice.pick(&[
             Finite(1),

@@ -77,12 +77,15 @@ impl System {
     fn after_fair_lap(&self, starts: &[State], steps: &[&Step], waiter: Node) -> Vec<State> {
         let owed = |state: &State| {
             let mut steps = self.possible(state);
-            steps.retain(|step| self.is_obliged(step));
+            steps.retain(|step| self.is_weakly_fair(step));
             steps
         };
         let mut runs = starts.iter().map(|state| (state.clone(), owed(state))).collect_vec();
         for wanted in steps {
             let mut longer = Vec::new();
+            runs.retain(|(state, _)| {
+                !self.possible(state).iter().any(|it| self.is_put_off(it, steps))
+            });
             for (state, neglected) in &runs {
                 for (step, next) in self.ways(state) {
                     if self.outline(&step) == self.outline(wanted)

@@ -154,7 +154,10 @@ impl Graph {
             in_flight.remove(place);
         }
         let end = place.filter(|_| told.event == Event::Duplicate).unwrap_or(in_flight.len());
-        in_flight.splice(end..end, told.sent.iter().map(as_told));
+        in_flight.splice(
+            end..end,
+            told.sent.iter().filter(|it| !told.dropped.contains(&it.id)).map(as_told),
+        );
         in_flight.retain(|(_, to, ..)| self.phase(next, *to) != Phase::Crashed);
 
         self.phase(next, told.node) == told.phase

@@ -153,6 +153,19 @@ impl System {
         }
     }
 
+    pub fn is_weakly_fair(&self, step: &Step) -> bool {
+        let is_lossy =
+            matches!(step, Step::Deliver(it) if self.options.loss_forever && self.may_be_lost(it));
+        self.is_obliged(step) && !is_lossy
+    }
+
+    /// Whether strong fairness owes a step that is possible on a loop, and the loop does not take it.
+    pub fn is_put_off(&self, possible: &Step, taken: &[&Step]) -> bool {
+        let Step::Deliver(packet) = possible else { return false };
+        let is_alike = |step: &&Step| matches!(step, Step::Deliver(it) if self.identity(it) == self.identity(packet));
+        self.options.loss_forever && !taken.iter().any(is_alike)
+    }
+
     pub fn only_rounds_forbid_a_request(&self, state: &State) -> bool {
         state.nodes.iter().enumerate().any(|(node, local)| {
             local.phase == Phase::Idle
@@ -162,11 +175,32 @@ impl System {
     }
 
     fn is_backlogged(&self, state: &State, node: Node) -> bool {
-        let Backlog::Of(backlog) = self.backlog else { return false };
+        let (Backlog::Of(backlog), false) = (self.backlog, self.options.loss_forever) else {
+            return false;
+        };
         let kind =
             |packet: &Packet| packet.message.as_ref().map(|m| self.protocol.show_message(m).0);
         let own = state.network.iter().filter(|packet| packet.from == node);
         own.counts_by(|packet| (packet.to, kind(packet))).values().any(|&n| n >= backlog as usize)
+    }
+
+    /// A message without its timestamps.
+    pub fn identity(&self, packet: &Packet) -> Packet {
+        let mut packet = packet.clone();
+        if let Some(message) = &mut packet.message {
+            self.protocol.rename_message(packet.from, packet.to, message, &mut |_, _| 0);
+        }
+        packet
+    }
+
+    pub fn may_be_lost(&self, packet: &Packet) -> bool {
+        packet.message.as_ref().is_some_and(|m| !self.protocol.delivery(m).reliable)
+    }
+
+    fn has_room_for(&self, state: &State, packet: &Packet) -> bool {
+        let most = if let Backlog::Of(most) = self.backlog { most as usize } else { 2 };
+        let copies = state.network.iter().filter(|it| self.identity(it) == self.identity(packet));
+        !self.options.loss_forever || !self.may_be_lost(packet) || copies.count() < most
     }
 
     /// The steps that are possible if their guards hold.
@@ -191,12 +225,14 @@ impl System {
         };
         for packet in state.network.iter().dedup_by(hides) {
             steps.push(Step::Deliver(packet.clone()));
-            let frail =
-                packet.message.as_ref().is_some_and(|m| !self.protocol.delivery(m).reliable);
-            if frail && state.losses < self.options.loss {
+            let frail = self.may_be_lost(packet);
+            if frail && (state.losses < self.options.loss || self.options.loss_forever) {
                 steps.push(Step::Lose(packet.clone()));
             }
-            if frail && state.duplicates < self.options.duplicate {
+            if frail
+                && state.duplicates < self.options.duplicate
+                && self.has_room_for(state, packet)
+            {
                 steps.push(Step::Duplicate(packet.clone()));
             }
         }
@@ -225,7 +261,10 @@ impl System {
             let handled = self.protocol.handle(&mut turn, &mut local.variables, event);
             local.phase = turn.phase;
             for (to, message) in turn.sent().iter().cloned() {
-                next.network.push(Rc::new(Packet { from: node, to, message: Some(message) }));
+                let packet = Packet { from: node, to, message: Some(message) };
+                if self.has_room_for(&next, &packet) {
+                    next.network.push(Rc::new(packet));
+                }
             }
             let is_held_back = matches!(step, Step::Action(..))
                 && !turn.sent().is_empty()
@@ -254,7 +293,7 @@ impl System {
             Step::Action(..) => {}
             Step::Deliver(packet) => drop(next.network.remove(place(packet))),
             Step::Lose(packet) => {
-                next.losses += 1;
+                next.losses += u8::from(!self.options.loss_forever);
                 next.network.remove(place(packet));
             }
             Step::Duplicate(packet) => {

@@ -153,7 +153,11 @@ impl Graph {
         let options = &self.system.options;
         let strikes = |is_it: fn(&Step) -> bool| self.edges().any(|(_, step, _)| is_it(step));
         let faults = [
-            ("loss", options.loss, strikes(|step| matches!(step, Step::Lose(_)))),
+            (
+                "loss",
+                options.loss.max(options.loss_forever.into()),
+                strikes(|step| matches!(step, Step::Lose(_))),
+            ),
             ("duplicate", options.duplicate, strikes(|step| matches!(step, Step::Duplicate(_)))),
             ("crash", options.crash, strikes(|step| matches!(step, Step::Crash(_)))),
             ("restart", options.restart, strikes(|step| matches!(step, Step::Restart(_)))),

@@ -84,7 +84,7 @@ impl Graph {
     pub(super) fn overtakes(&self, only_from_quiet: bool) -> u32 {
         let mut worst = 0;
         for waiter in self.nodes() {
-            let components = self.components(waiter, |_| true);
+            let components = self.components(waiter, |_, _| true);
             for rival in self.nodes() {
                 // The most from each state on. It is known already for every later component.
                 let mut ahead: Vec<Option<u32>> = vec![None; self.states.len()];
@@ -110,11 +110,31 @@ impl Graph {
 
     /// The least depth of a state on a fair loop that keeps a node waiting.
     ///
-    /// More states and steps only make a loop fairer, so it is enough to try whole components.
+    /// More states and steps only make a loop weakly fairer, so it is enough to try whole components.
+    /// A state in which a delivery is possible that its component never takes is on no fair loop.
     pub(super) fn nearest_fair_loop(&self) -> Option<usize> {
-        let loops = self.nodes().flat_map(|waiter| self.loops(waiter, |_| true));
-        let fair = loops.filter(|(states, steps)| self.is_fair_loop(states, steps));
-        fair.map(|(states, _)| self.vertices[states[0]].depth).min()
+        let nearest = |waiter| {
+            let mut is_out = vec![false; self.states.len()];
+            loop {
+                let (before, loops) =
+                    (is_out.clone(), self.loops_from(waiter, |state, _| !is_out[state]));
+                for (states, steps) in &loops {
+                    for &state in states {
+                        is_out[state] |= self.puts_off_a_delivery(state, steps);
+                    }
+                }
+                if is_out == before {
+                    let fair =
+                        loops.iter().filter(|(states, steps)| self.is_fair_loop(states, steps));
+                    return fair.map(|(states, _)| self.vertices[states[0]].depth).min();
+                }
+            }
+        };
+        self.nodes().filter_map(nearest).min()
+    }
+
+    fn puts_off_a_delivery(&self, state: usize, taken: &[&Step]) -> bool {
+        self.vertices[state].possible.iter().any(|step| self.system.is_put_off(step, taken))
     }
 
     /// Whether a node can wait for ever, if an action need not be taken while it is held back.
@@ -132,6 +152,9 @@ impl Graph {
                 && owed.all(|step| is_held(state, step))
         };
         let mut loops = self.nodes().flat_map(|waiter| self.loops(waiter, |_| true));
+        if self.system.options.loss_forever {
+            return false;
+        }
         self.nearest(is_stuck).is_some()
             || loops.any(|(states, steps)| {
                 let is_owed = |step: &Step| {
@@ -147,18 +170,28 @@ impl Graph {
         waiter: Node,
         allowed: impl Fn(&Step) -> bool,
     ) -> Vec<(Vec<usize>, Vec<&Step>)> {
+        self.loops_from(waiter, |_, step| allowed(step))
+    }
+
+    fn loops_from(
+        &self,
+        waiter: Node,
+        allowed: impl Fn(usize, &Step) -> bool,
+    ) -> Vec<(Vec<usize>, Vec<&Step>)> {
         let with_steps = |states: Vec<usize>| {
-            let edges = states.iter().flat_map(|&state| &self.vertices[state].edges);
-            let inner =
-                edges.filter(|(step, next)| allowed(step) && states.binary_search(next).is_ok());
-            let steps = inner.map(|(step, _)| step).collect();
+            let edges = states.iter().flat_map(|&state| self.wait_edges(state, waiter));
+            let inner = edges.filter(|(state, step, next)| {
+                allowed(*state, step) && states.binary_search(next).is_ok()
+            });
+            let steps = inner.map(|(_, step, _)| step).collect();
             (states, steps)
         };
         self.components(waiter, &allowed).into_iter().map(with_steps).collect()
     }
 
     pub(super) fn is_fair_loop(&self, states: &[usize], taken: &[&Step]) -> bool {
-        self.is_fair_to(|step| self.system.is_obliged(step), states, taken)
+        self.is_fair_to(|step| self.system.is_weakly_fair(step), states, taken)
+            && !states.iter().any(|&state| self.puts_off_a_delivery(state, taken))
     }
 
     /// Whether a loop through `states` takes every owed step that is possible in all of them.
@@ -187,11 +220,11 @@ impl Graph {
 
     /// The strongly connected components of the states in which `waiter` waits. Each is sorted, and
     /// comes after those that it leads to.
-    fn components(&self, waiter: Node, allowed: impl Fn(&Step) -> bool) -> Vec<Vec<usize>> {
+    fn components(&self, waiter: Node, allowed: impl Fn(usize, &Step) -> bool) -> Vec<Vec<usize>> {
         let mut graph = DiGraph::<(), (), usize>::default();
         let ids = self.states.iter().map(|_| graph.add_node(())).collect_vec();
         let edges = (0..ids.len()).flat_map(|state| self.wait_edges(state, waiter));
-        for (state, _, next) in edges.filter(|(_, step, _)| allowed(step)) {
+        for (state, _, next) in edges.filter(|(state, step, _)| allowed(*state, step)) {
             graph.add_edge(ids[state], ids[next], ());
         }
         let components = kosaraju_scc(&graph).into_iter();

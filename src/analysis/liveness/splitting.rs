@@ -1,9 +1,12 @@
-//! Which cycles of a component under renaming a real, fair run may follow for ever.
+//! Splits a component further, where a cycle through all of it is not the fairest or not real.
 //!
-//! Two things differ from real numbers. A message that stays in flight changes its name, so an
-//! obligation is followed along the edges. And a number may rise for ever toward another that stays,
-//! across a gap that the renamed system never closes. No real run does that, so those edges go, and
-//! what is left is split into components again, as in size-change termination.
+//! Under endless loss, fairness to deliveries is strong. So the states in which a delivery is
+//! possible go if the component never takes it, as for a Streett automaton.
+//!
+//! Under renaming, a message that stays in flight changes its name, so an obligation is followed
+//! along the edges. And a number may rise for ever toward another that stays, across a gap that the
+//! renamed system never closes. No real run does that, so those edges go, as in size-change
+//! termination.
 
 use std::collections::VecDeque;
 
@@ -15,12 +18,14 @@ use petgraph::{
     visit::EdgeRef,
 };
 
-use super::fairness::{InnerEdge, Obligation, obligations_in, onward_edges};
+use super::fairness::{
+    InnerEdge, Obligation, deliveries_in, delivery_of, obligations_in, onward_edges,
+};
 use crate::{
-    analysis::graph::{GraphReader, StateId},
+    analysis::graph::{Graph, GraphReader, StateId},
     limits::{Budget, Stop},
-    system::{Map, NumberSet},
-    tables::Tables,
+    system::{Map, NumberSet, Set},
+    tables::{MessageId, Tables},
 };
 
 /// For each state on a cycle that may be fair and real, the indices of its edges on such cycles.
@@ -37,6 +42,7 @@ pub struct FairEdges {
 struct Vertex {
     numbers: NumberSet,
     obligations: Vec<Obligation>,
+    deliveries: Vec<MessageId>,
 }
 
 #[derive(Clone, Copy)]
@@ -60,7 +66,14 @@ impl FairEdges {
         for &member in members {
             let (numbers, obligations) =
                 (tables.numbers(reader.state(member)), obligations_in(reader, member));
-            vertices.insert(member, whole.add_node(Vertex { numbers, obligations }));
+            vertices.insert(
+                member,
+                whole.add_node(Vertex {
+                    numbers,
+                    obligations,
+                    deliveries: deliveries_in(reader, member),
+                }),
+            );
         }
         for member in members {
             // It is copied twice while it is split.
@@ -78,20 +91,32 @@ impl FairEdges {
                 }
             }
         }
-        let certain = split(&whole, |link| link.weight().is_certain);
-        add_fair(&mut self.certain, certain, tables, budget)?;
-        add_fair(&mut self.all, vec![whole], tables, budget)
+        if tables.renaming().is_some() {
+            let certain = split(&whole, |link| link.weight().is_certain);
+            add_fair(&mut self.certain, certain, reader.graph, budget)?;
+        }
+        add_fair(&mut self.all, vec![whole], reader.graph, budget)
     }
 }
 
 fn add_fair(
     fair: &mut EdgeSet,
     mut components: Vec<Component>,
-    tables: &Tables,
+    graph: &Graph,
     budget: &Budget,
 ) -> Result<(), Stop> {
+    let tables = graph.tables();
     while let Some(component) = components.pop() {
         if neglects_a_step(&component, tables, budget)? {
+            continue;
+        }
+        let delivered: Set<MessageId> = component
+            .edge_weights()
+            .filter_map(|link| delivery_of(graph, &link.inner.edge))
+            .collect();
+        let is_fair = |vertex: &Vertex| vertex.deliveries.iter().all(|it| delivered.contains(it));
+        if !component.node_weights().all(is_fair) {
+            components.extend(split(&component, |link| is_fair(&component[link.source()])));
             continue;
         }
         let is_finite = finitely_often(&component, tables, budget)?;
@@ -151,7 +176,7 @@ fn finitely_often(
     tables: &Tables,
     budget: &Budget,
 ) -> Result<Vec<bool>, Stop> {
-    let renaming = tables.renaming().expect("the numbers are renamed");
+    let Some(renaming) = tables.renaming() else { return Ok(Vec::new()) };
     let numbers = component.node_weights().map(|vertex| vertex.numbers).collect();
     let frozen = greatest_fixed_point(component, numbers, budget, |own, inner, &later| {
         own.intersection(inner.mapping.inverse().apply(later))
