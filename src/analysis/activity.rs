@@ -19,6 +19,7 @@ pub struct Activity {
     /// Whether a critical section ends in a step that is no exit.
     pub leaves: bool,
     pub sends: bool,
+    pub starts_timers: bool,
     pub faults: BTreeSet<Fault>,
     /// The steps that a `bound` cuts somewhere, without their messages.
     pub cut: BTreeSet<Step<()>>,
@@ -52,6 +53,8 @@ impl Activity {
                             [call.local, local].map(|local| handlers.visible_part(local).phase);
                         activity.add_step(node, call.step.map(|_| ()), before, after);
                         activity.sends |= sends;
+                        activity.starts_timers |= result.starts_timers;
+                        activity.faults.extend(result.drifts.then_some(Fault::Drift));
                     } else if result.target == Target::CUT {
                         activity.cut.insert(call.step.map(|_| ()));
                     }

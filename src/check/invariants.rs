@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     protocol::{
         Claim, ClaimKind, Context, Data, Delivery, Event, Fields, ModelError, Node, Outline, Phase,
-        Rename, View,
+        Rename, View, VisitTimer,
     },
     system::{ErasedProtocol, LocalState, Reaction, decode},
 };
@@ -104,6 +104,10 @@ impl ErasedProtocol for WithInvariants {
 
     fn react(&self, at: &Context, event: Event<&[u8]>, after: &LocalState) -> Reaction {
         self.inner.react(at, event, after)
+    }
+
+    fn edit_timers(&self, bytes: &[u8], visit: VisitTimer) -> Vec<u8> {
+        self.inner.edit_timers(bytes, visit)
     }
 
     fn rename_variables(&self, node: Node, bytes: &[u8], rename: Rename) -> Vec<u8> {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Error;
 use crate::{
     limits::Limits,
-    protocol::{Backlog, Network, Quorums, Rounds, Tree},
+    protocol::{Cap, Network, Quorums, Rounds, Tree},
     trace::Scope,
 };
 
@@ -22,7 +22,9 @@ pub struct Options {
     /// How many requests each node may make.
     pub rounds: Option<Rounds>,
     /// How many of a node's messages may pile up.
-    pub backlog: Option<Backlog>,
+    pub backlog: Option<Cap>,
+    /// The most ticks that a message takes.
+    pub delay: Option<Cap>,
     /// The order in which messages may arrive.
     pub network: Option<Network>,
     /// The K of `bounded-wait`.
@@ -43,6 +45,14 @@ pub struct Options {
     pub crash: u8,
     /// The most restarts in a run.
     pub restart: u8,
+    /// By how many per cent, up to 100, each timer may run long or short.
+    pub drift: u8,
+    /// The most pauses in a run.
+    pub pause: u8,
+    /// The most ticks that a pause lasts. By default it has no limit.
+    pub max_pause: Option<u32>,
+    /// The most jumps of a clock in a run.
+    pub jump: u8,
     /// The properties to check. If it is empty, the default ones.
     pub check: Vec<String>,
     /// Decide every property, instead of stopping at the first violation.
@@ -176,7 +186,8 @@ impl Options {
         Self {
             nodes: if scope.roles.is_empty() { Some(nodes) } else { self.nodes },
             rounds: self.rounds.or(Some(scope.rounds)),
-            backlog: self.backlog.or(Some(scope.backlog.map_or(Backlog::Unlimited, Backlog::Of))),
+            backlog: self.backlog.or(Some(scope.backlog.map_or(Cap::Unlimited, Cap::Of))),
+            delay: self.delay.or(Some(scope.delay.map_or(Cap::Unlimited, Cap::Of))),
             network: self.network.or(Some(scope.network)),
             max_wait: self.max_wait.or(Some(scope.max_wait)),
             set: self.set.iter().chain(scope.set.iter().filter(is_open)).cloned().collect(),
@@ -187,6 +198,10 @@ impl Options {
             duplicate: or(self.duplicate, scope.duplicate),
             crash: or(self.crash, scope.crash),
             restart: or(self.restart, scope.restart),
+            drift: or(self.drift, scope.drift),
+            pause: or(self.pause, scope.pause),
+            max_pause: self.max_pause.or(scope.max_pause),
+            jump: or(self.jump, scope.jump),
             ..self.clone()
         }
     }

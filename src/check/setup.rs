@@ -15,13 +15,14 @@ use crate::{
     lang::Model,
     limits::{Budget, Stop},
     property::{Counting, Property},
-    protocol::{Backlog, DEFAULT_NODES, MAX_GAP, Outline, Quorums, Rounds, Topology, Tree},
-    system::{ErasedProtocol, Faults, System},
+    protocol::{Cap, DEFAULT_NODES, MAX_DELAY, MAX_GAP, Outline, Quorums, Rounds, Topology, Tree},
+    system::{ErasedProtocol, Fault, Faults, System, Timing},
     tables::Reduction,
     trace::{PropertyCheck, Scope, Source},
 };
 
 const MAX_WAIT: u32 = 10_000;
+const MAX_PAUSE: u32 = 1_000_000;
 /// The copies of one message that a link keeps under endless loss, unless a backlog is given.
 const LINK_CAPACITY: u32 = 2;
 /// The rounds where endless ones are only the default, and give no answer.
@@ -137,10 +138,23 @@ impl Setup {
                 "the roles and their counts are not those that were saved".to_owned(),
             ),
             (
-                scope.loss_forever && given.backlog == Some(Backlog::Unlimited),
+                scope.loss_forever && given.backlog == Some(Cap::Unlimited),
                 "`--loss forever` needs a backlog, as the most copies that a link keeps".to_owned(),
             ),
             (scope.backlog == Some(0), "a backlog is at least 1".to_owned()),
+            (
+                scope.delay.is_some_and(|delay| !(1..=MAX_DELAY).contains(&delay)),
+                format!("a delay is from 1 to {MAX_DELAY} ticks"),
+            ),
+            (scope.drift > 100, "`--drift` is at most 100%".to_owned()),
+            (
+                scope.max_pause.is_some() && scope.pause == 0,
+                "`--max-pause` has no effect without `--pause`".to_owned(),
+            ),
+            (
+                scope.max_pause.is_some_and(|ticks| !(1..=MAX_PAUSE).contains(&ticks)),
+                format!("`--max-pause` is from 1 to {MAX_PAUSE} ticks"),
+            ),
             (scope.max_wait > MAX_WAIT, format!("`max_wait` is at most {MAX_WAIT}")),
         ])?;
         Ok(Self {
@@ -194,7 +208,8 @@ impl Setup {
     pub fn system(&self, budget: &Budget) -> Result<Result<Arc<System>, Stop>, Error> {
         let (protocol, topology, scope) =
             (self.protocol.clone(), self.topology.clone(), &self.scope);
-        match System::new(
+        let timing = Timing { delay: scope.delay, drift: scope.drift, max_pause: scope.max_pause };
+        let system = System::new(
             protocol,
             topology,
             scope.network,
@@ -202,7 +217,8 @@ impl Setup {
             scope.backlog,
             self.faults(),
             budget,
-        ) {
+        );
+        match system.map(|system| System { timing, ..system }) {
             Ok(system) if scope.loss_forever => Ok(Ok(Arc::new(system.with_endless_loss()))),
             Ok(system) => Ok(Ok(Arc::new(system))),
             Err(_) if let Err(stop) = budget.check_time() => Ok(Err(stop)),
@@ -216,17 +232,22 @@ impl Setup {
         }
     }
 
-    pub fn faults(&self) -> Faults {
-        Faults::new(self.scope.loss, self.scope.duplicate, self.scope.crash, self.scope.restart)
+    fn faults(&self) -> Faults {
+        Faults::new(|fault| self.scope.most(fault))
     }
 
     pub fn has_faults(&self) -> bool {
-        self.faults() != Faults::NONE || self.scope.loss_forever
+        Fault::ALL.into_iter().any(|fault| self.scope.has(fault))
     }
 
-    /// The partial-order reduction that a search may assume. A fault commutes with nothing.
+    /// The partial-order reduction that a search may assume. A fault commutes with nothing, and
+    /// a delivery changes whether time can pass.
     pub fn reduction(&self) -> Reduction {
-        if self.options.no_reduce || self.has_faults() {
+        if self.options.no_reduce
+            || self.has_faults()
+            || self.scope.delay.is_some()
+            || !self.outline.timers.is_empty()
+        {
             Reduction::Off
         } else {
             Reduction::On { refuted: Default::default() }
@@ -356,8 +377,9 @@ fn scope(topology: &Topology, outline: &Outline, rounds: Rounds, options: &Optio
         backlog: options
             .backlog
             .or(has_own_backlog.then_some(outline.backlog))
-            .and_then(Backlog::limit)
+            .and_then(Cap::limit)
             .or(options.loss_forever.then_some(LINK_CAPACITY)),
+        delay: options.delay.unwrap_or(outline.delay).limit(),
         network: options.network.unwrap_or(outline.network),
         max_wait: options.max_wait.unwrap_or(outline.max_wait),
         loss: options.loss,
@@ -365,6 +387,10 @@ fn scope(topology: &Topology, outline: &Outline, rounds: Rounds, options: &Optio
         duplicate: options.duplicate,
         crash: options.crash,
         restart: options.restart,
+        drift: options.drift,
+        pause: options.pause,
+        max_pause: options.max_pause,
+        jump: options.jump,
         params: outline.params.clone(),
         set: options.set.iter().cloned().sorted().collect(),
         quorums: outline

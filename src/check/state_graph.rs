@@ -39,6 +39,10 @@ pub struct Vertex {
     pub nodes: Vec<NodeState>,
     /// The messages in flight. Their ids are their places in this list.
     pub in_flight: Vec<Message>,
+    /// With a delay, the age of each of those.
+    pub ages: Vec<u32>,
+    /// Each paused node, with the most ticks for which it stays so if there is a limit.
+    pub paused: Vec<(Node, Option<u32>)>,
     /// The properties that this state violates.
     pub violates: Vec<String>,
 }
@@ -51,12 +55,14 @@ pub struct Arrow {
     pub from: usize,
     /// The state after.
     pub to: usize,
-    /// The node that takes it.
+    /// The node that takes it. For a tick, 0.
     pub node: Node,
     /// The kind of step.
     pub event: Event,
     /// The name of the action.
     pub action: Option<String>,
+    /// The name of the timer that runs out.
+    pub timer: Option<String>,
     /// The message concerned.
     pub message: Option<Message>,
 }
@@ -118,6 +124,18 @@ fn draw(setup: &Setup, system: &System, budget: &Budget) -> Result<StateGraph, E
             in_flight: in_flight
                 .map(|(id, envelope)| trace::show_message(system, id, envelope))
                 .collect(),
+            ages: state
+                .inboxes
+                .iter()
+                .flatten()
+                .filter_map(|it| system.timing.delay.map(|_| it.age))
+                .collect(),
+            paused: state
+                .locals
+                .iter()
+                .enumerate()
+                .filter_map(|(node, local)| Some((node, local.pause?.ticks_left())))
+                .collect(),
             violates: setup
                 .selection
                 .checked
@@ -140,7 +158,8 @@ fn arrow(
     to: usize,
     Transition { node, step, .. }: &Transition,
 ) -> Arrow {
-    let (event, action) = trace::name(system, step);
+    let (event, name) = trace::name(system, step);
+    let (action, timer) = if event == Event::Action { (name, None) } else { (None, name) };
     let message = step.message().map(|envelope| trace::show_message(system, 0, envelope));
-    Arrow { from, to, node: *node, event, action, message }
+    Arrow { from, to, node: *node, event, action, timer, message }
 }

@@ -66,6 +66,9 @@ pub fn faults_that_never_strike(setup: &Setup, activity: &Activity) -> IndexMap<
     let reason = |fault: Fault| match fault {
         Fault::Loss | Fault::Duplicate if !activity.sends => "no message is ever sent".to_owned(),
         Fault::Loss | Fault::Duplicate => "every message that can arrive is `reliable`".to_owned(),
+        Fault::Drift | Fault::Jump if !activity.starts_timers => {
+            "no timer is ever started".to_owned()
+        }
         _ if activity.cut.iter().any(|step| step.fault() == Some(fault)) => {
             format!("a `bound` cuts every {}", fault.name())
         }
@@ -74,9 +77,7 @@ pub fn faults_that_never_strike(setup: &Setup, activity: &Activity) -> IndexMap<
         }
         _ => format!("`{} when` is never true", fault.name()),
     };
-    let asked_for = Fault::ALL.into_iter().filter(|&fault| {
-        setup.faults().count(fault) > 0 || fault == Fault::Loss && setup.scope.loss_forever
-    });
+    let asked_for = Fault::ALL.into_iter().filter(|&fault| setup.scope.has(fault));
     let unstruck = asked_for.filter(|fault| !activity.faults.contains(fault));
     unstruck.map(|fault| (fault.name().to_owned(), reason(fault))).collect()
 }

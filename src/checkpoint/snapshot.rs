@@ -13,12 +13,13 @@ use crate::{
     property::{Counting, MonitorConfig},
     search::{Bfs, Observations, Search, SearchConfig, SearchProgress, StateSpace},
     store::FieldBit,
-    system::System,
+    system::{Envelope, System},
     tables::{MessageId, Reduction},
 };
 
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot {
+    /// With a delay, each is listed once for every age, from 0 up.
     pub messages: Vec<Message>,
     pub nodes: Vec<NodeDictionary>,
     /// For each bit of a key, the field of a state and the bit of that field that it holds.
@@ -181,9 +182,13 @@ impl Snapshot {
         let tables = &mut space.tables;
 
         let mut messages: Vec<MessageId> = Vec::new();
-        for Message { from, to, body } in self.messages.drain(..) {
+        let ages = (0..=system.timing.delay.unwrap_or(0)).cycle();
+        for (Message { from, to, body }, age) in self.messages.drain(..).zip(ages) {
             budget.check_tables(tables.messages().bytes())?;
-            messages.push(tables.intern_message(&system, &system.envelope(from, to, body)));
+            messages.push(
+                tables
+                    .intern_message(&system, &Envelope { age, ..system.envelope(from, to, body) }),
+            );
         }
         let mut expanded = Vec::new();
         for (node, NodeDictionary { locals, inboxes, cells }) in self.nodes.drain(..).enumerate() {

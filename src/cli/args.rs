@@ -11,7 +11,7 @@ use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use super::{names, signals};
 use crate::{
     Error, Limits, Options, Search, checkpoint,
-    protocol::{Backlog, Network, Quorums, Rounds, Tree},
+    protocol::{Cap, Network, Quorums, Rounds, Tree},
 };
 
 const HELP: &str = "\
@@ -132,7 +132,10 @@ pub struct ScopeArgs {
     rounds: Option<Rounds>,
     /// A node with K messages of one kind on their way to one node starts nothing new
     #[arg(long, value_name = "K|none", help_heading = "Scope")]
-    backlog: Option<Backlog>,
+    backlog: Option<Cap>,
+    /// A message that can be delivered takes at most T ticks
+    #[arg(long, value_name = "T|none", help_heading = "Scope")]
+    delay: Option<Cap>,
     /// The order in which messages may arrive
     #[arg(long, value_name = "fifo|unordered", help_heading = "Scope")]
     network: Option<Network>,
@@ -158,6 +161,18 @@ pub struct ScopeArgs {
     /// At most K restarts happen
     #[arg(long, value_name = "K", help_heading = "Faults")]
     restart: Option<u8>,
+    /// Each timer runs up to P% long or short
+    #[arg(long, value_name = "P%", value_parser = percentage, help_heading = "Faults")]
+    drift: Option<u8>,
+    /// At most K times, a node stops for a while
+    #[arg(long, value_name = "K", help_heading = "Faults")]
+    pause: Option<u8>,
+    /// A pause lasts at most T ticks [default: no limit]
+    #[arg(long, value_name = "T", help_heading = "Faults")]
+    max_pause: Option<u32>,
+    /// At most K times, a node's clock jumps ahead
+    #[arg(long, value_name = "K", help_heading = "Faults")]
+    jump: Option<u8>,
 
     /// Threads to use [default: all cores]
     #[arg(long, value_name = "T", help_heading = "Search")]
@@ -280,6 +295,13 @@ fn loss(text: &str) -> Result<Loss, &'static str> {
     }
 }
 
+fn percentage(text: &str) -> Result<u8, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).trim().parse().ok();
+    number
+        .filter(|&number| number <= 100)
+        .ok_or("expected a whole percentage up to 100, such as 10%")
+}
+
 fn setting(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
     Ok((name.trim().to_owned(), value.trim().to_owned()))
@@ -306,6 +328,7 @@ impl ScopeArgs {
             nodes: self.nodes,
             rounds: self.rounds,
             backlog: self.backlog,
+            delay: self.delay,
             network: self.network,
             set: self.set.clone(),
             quorums: quorums.transpose()?,
@@ -315,6 +338,10 @@ impl ScopeArgs {
             duplicate: self.duplicate.unwrap_or(0),
             crash: self.crash.unwrap_or(0),
             restart: self.restart.unwrap_or(0),
+            drift: self.drift.unwrap_or(0),
+            pause: self.pause.unwrap_or(0),
+            max_pause: self.max_pause,
+            jump: self.jump.unwrap_or(0),
             threads: self.threads,
             no_reduce: self.no_reduce,
             limits: Limits {
@@ -370,6 +397,9 @@ impl CheckArgs {
             ("duplicate", given.duplicate, saved.duplicate),
             ("crash", given.crash, saved.crash),
             ("restart", given.restart, saved.restart),
+            ("drift", given.drift, saved.drift),
+            ("pause", given.pause, saved.pause),
+            ("jump", given.jump, saved.jump),
         ];
         match faults.into_iter().find(|&(_, given, saved)| given == Some(0) && saved > 0) {
             Some((name, ..)) => Err(Error::Options(format!(

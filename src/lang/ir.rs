@@ -17,6 +17,7 @@ pub struct Program {
     pub roles: Vec<Role>,
     pub rounds: Option<Rounds>,
     pub backlog: Option<Expr>,
+    pub delay: Option<Expr>,
     pub max_wait: Option<Expr>,
     pub requirements: Vec<Tracked>,
     pub params: Vec<Param>,
@@ -87,7 +88,8 @@ pub struct Param {
 #[derive(Debug)]
 pub struct Var {
     pub field: Field,
-    pub first: Expr,
+    /// Timers have none: they are stopped at first.
+    pub first: Option<Expr>,
     pub durable: bool,
     pub role: Owner,
 }
@@ -105,7 +107,7 @@ pub struct Handler {
     pub role: Owner,
     pub span: Span,
     pub fields: Vec<Pattern>,
-    /// The sender, or the node that crashed.
+    /// The sender, the node that crashed, or the key of the timer.
     pub peer: Pattern,
     pub guard: Option<Expr>,
     pub body: Vec<Stmt>,
@@ -120,6 +122,8 @@ pub enum Trigger {
     Message(usize),
     CrashOf,
     Action(usize),
+    /// With the variable that holds the timer.
+    Timeout(usize),
 }
 
 /// An expression with all that it can read, also through functions and params.
@@ -184,6 +188,8 @@ pub enum Stmt {
     Update(Place, Operator, Expr),
     /// Such as `s.add(e)`, which evaluates `e` before it reads `s`.
     Edit(Place, Edit, Expr),
+    /// Starts a timer for so many ticks, or with `none` stops it.
+    SetTimer(Place, Expr),
     Let(Pattern, Expr),
     If(Vec<(Expr, Vec<Stmt>)>, Vec<Stmt>),
     For(Pattern, Expr, Vec<Stmt>),

@@ -22,3 +22,5 @@ pub const MAX_SENDS: usize = 16_384;
 pub const MAX_WORK: usize = 10_000_000;
 /// Warnings that are kept for one model.
 pub const MAX_WARNINGS: usize = 100;
+/// The longest that a timer may run.
+pub const MAX_TICKS: i64 = 1_000_000;

@@ -20,6 +20,8 @@ pub enum Type {
     List(Arc<Type>),
     /// With the type of its keys, and of its values. It has an entry for every key.
     Map(Arc<Type>, Arc<Type>),
+    /// Only a variable has this type, or a map of it.
+    Timer,
     /// Never directly inside another.
     Optional(Arc<Type>),
 }
@@ -70,6 +72,11 @@ impl Type {
 
     pub fn is_node(&self) -> bool {
         matches!(self, Self::Node | Self::Role(..))
+    }
+
+    /// Whether it is a timer, or a map of them.
+    pub fn has_timers(&self) -> bool {
+        matches!(self, Self::Timer) || matches!(self, Self::Map(_, value) if **value == Self::Timer)
     }
 
     pub fn role(&self) -> Option<usize> {
@@ -172,6 +179,7 @@ impl fmt::Display for Type {
             Self::Bool => f.write_str("bool"),
             Self::Int => f.write_str("int"),
             Self::Node => f.write_str("node"),
+            Self::Timer => f.write_str("timer"),
             Self::Role(_, name) => f.write_str(name),
             Self::Enum(declared) => f.write_str(&declared.name),
             Self::Tuple(parts) => write!(f, "({})", parts.iter().format(", ")),

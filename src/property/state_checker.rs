@@ -64,7 +64,7 @@ impl StateChecker {
         if flags.at_least_two.has(Flags::CRITICAL) && self.exclusion {
             report(&Observation::Violated(Property::MutualExclusion, None));
         }
-        if !flags.any.has(Flags::OBLIGED)
+        if !flags.any.has(Flags::OBLIGED | Flags::TICKING)
             && flags.any.has(Flags::WAITING | Flags::CRITICAL)
             && self.deadlock
         {

@@ -3,6 +3,7 @@
 mod outline;
 mod roles;
 mod scale;
+mod timer;
 mod topology;
 mod turn;
 mod view;
@@ -12,10 +13,11 @@ use std::hash::Hash;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value as Json;
 
-pub use outline::{Action, Backlog, Claim, ClaimKind, Handler, Network, Outline, Rounds};
-pub(crate) use outline::{DEFAULT_NODES, names};
+pub use outline::{Action, Cap, Claim, ClaimKind, Handler, Network, Outline, Rounds};
+pub(crate) use outline::{DEFAULT_NODES, MAX_DELAY, names};
 pub use roles::{Role, Roles};
 pub use scale::{MAX_GAP, Rename, Scale};
+pub use timer::{Timer, VisitTimer};
 pub use topology::{MAX_NODES, Quorums, Topology, TopologyError, Tree};
 pub use turn::{Context, Turn};
 pub use view::{InFlight, View};
@@ -48,7 +50,7 @@ pub trait Protocol: Send + Sync + 'static {
     fn initial(&self, at: &Context) -> Result<Self::State, ModelError>;
 
     /// Whether `event` may happen. It is asked only in a phase that allows the event, and before
-    /// the phase changes. A message that is refused stays in flight.
+    /// the phase changes. A message that is refused stays in flight. A timeout cannot be refused.
     fn guard(
         &self,
         at: &Context,
@@ -56,7 +58,7 @@ pub trait Protocol: Send + Sync + 'static {
         event: Event<&Self::Message>,
     ) -> Result<bool, ModelError>;
 
-    /// Takes the step, after the phase has changed. It is never called for [`Event::Crash`].
+    /// Takes the step, after the phase has changed. It is never called for a crash, a pause or a jump.
     fn handle(
         &self,
         turn: &mut Turn<Self::Message>,
@@ -99,6 +101,9 @@ pub trait Protocol: Send + Sync + 'static {
     fn reads_message(&self, _claim: usize, _message: &Self::Message) -> bool {
         true
     }
+
+    /// Shows each of a node's timers to `visit`; see [`Outline::timers`].
+    fn timers(&self, _state: &mut Self::State, _visit: VisitTimer) {}
 
     /// Replaces each timestamp in a node's variables; see [`Outline::scales`].
     fn rename_state(&self, _node: Node, _state: &mut Self::State, _rename: Rename) {}
@@ -194,6 +199,12 @@ pub enum Event<M> {
     Crash,
     /// The node is idle again, with its first values and whatever was durable.
     Restart,
+    /// The timer with this index in [`Outline::timers`] has run out, and is stopped.
+    Timeout(usize),
+    /// The node stops for a while.
+    Pause,
+    /// The node's clock jumps ahead.
+    Jump,
 }
 
 /// How a message is treated.

@@ -10,6 +10,9 @@ use super::{Fields, Roles, Scale};
 /// The number of nodes unless a model or a check says otherwise.
 pub(crate) const DEFAULT_NODES: usize = 3;
 
+/// The most ticks that a delay may have.
+pub(crate) const MAX_DELAY: u32 = 1000;
+
 /// The names of the built-in properties.
 pub(crate) mod names {
     pub const MUTUAL_EXCLUSION: &str = "mutual-exclusion";
@@ -40,16 +43,21 @@ pub struct Outline {
     pub network: Network,
     /// Requests per node.
     pub rounds: Rounds,
-    /// How many of a node's messages may pile up.
-    pub backlog: Backlog,
+    /// How many messages of one kind a node may have in flight to one node, before it makes no request
+    /// and takes no action that sends.
+    pub backlog: Cap,
     /// Whether `backlog` is meant for endless rounds only.
     pub backlog_only_when_endless: bool,
+    /// The most ticks that a message takes.
+    pub delay: Cap,
     /// The K of `bounded-wait` that the algorithm claims.
     pub max_wait: u32,
     /// Built-in properties that the algorithm does not claim.
     pub unchecked: Vec<String>,
     /// Steps that a node takes by itself.
     pub actions: Vec<Action>,
+    /// The names of its timers, which [`Protocol::timers`](super::Protocol::timers) must all reach.
+    pub timers: Vec<String>,
     /// Statements about the whole state.
     pub claims: Vec<Claim>,
     /// Pieces of code that a result names if they never ran; see [`Turn::ran`](super::Turn::ran).
@@ -73,11 +81,13 @@ impl Default for Outline {
             roles: Roles::default(),
             network: Network::Unordered,
             rounds: Rounds::Finite(2),
-            backlog: Backlog::Unlimited,
+            backlog: Cap::Unlimited,
             backlog_only_when_endless: false,
+            delay: Cap::Unlimited,
             max_wait: 1,
             unchecked: Vec::new(),
             actions: Vec::new(),
+            timers: Vec::new(),
             claims: Vec::new(),
             handlers: Vec::new(),
             scales: Vec::new(),
@@ -89,7 +99,7 @@ impl Default for Outline {
     }
 }
 
-/// A step of a node's own, such as a timeout.
+/// A step of a node's own, which may happen whenever its guard holds.
 #[derive(Clone, Debug)]
 pub struct Action {
     /// Its name in traces.
@@ -156,17 +166,16 @@ impl FromStr for Network {
     }
 }
 
-/// How many messages of one kind a node may have in flight to one node, before it makes no request
-/// and takes no action that sends.
+/// An upper limit on a backlog or a delay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Backlog {
+pub enum Cap {
     /// This many, which must be at least 1.
     Of(u32),
     /// Any number.
     Unlimited,
 }
 
-impl Backlog {
+impl Cap {
     pub(crate) fn limit(self) -> Option<u32> {
         match self {
             Self::Of(count) => Some(count),
@@ -175,7 +184,7 @@ impl Backlog {
     }
 }
 
-impl FromStr for Backlog {
+impl FromStr for Cap {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {

@@ -10,7 +10,10 @@ use super::{
     narrator::Narrator,
     words::{self, printable},
 };
-use crate::check::{Arrow, StateGraph, Vertex};
+use crate::{
+    check::{Arrow, StateGraph, Vertex},
+    trace::Event,
+};
 
 /// The graph in the DOT language. The first state has a double border, and violations are red.
 pub fn dot(graph: &StateGraph) -> String {
@@ -23,11 +26,12 @@ pub fn dot(graph: &StateGraph) -> String {
         drawn.add_edge(step.from.into(), step.to.into(), step);
     }
     let arrow = |step: &Arrow| {
-        format!(
-            "{} {}",
-            graph.roles.short_name(step.node),
-            narrator.deed(step.event, step.action.as_deref(), step.message.as_ref())
-        )
+        let name = step.action.as_deref().or(step.timer.as_deref());
+        let deed = narrator.deed(step.event, name, step.message.as_ref());
+        match step.event {
+            Event::Tick => deed,
+            _ => format!("{} {deed}", graph.roles.short_name(step.node)),
+        }
     };
     let edge = |_, edge: EdgeReference<&Arrow, usize>| {
         format!("label = \"{}\"", quoted(&arrow(edge.weight())))
@@ -54,11 +58,16 @@ fn lines(narrator: &Narrator, state: &Vertex) -> impl Iterator<Item = String> {
             narrator.assignments(index, &node.variables)
         )
     });
-    let messages = state
-        .in_flight
-        .iter()
-        .map(|message| format!("{}: {}", narrator.channel(message), narrator.content(message)));
+    let pauses = state.paused.iter().map(|&(node, left)| {
+        let limit = left.map(|left| format!(" for up to {}", words::counted(left.into(), "tick")));
+        format!("{} is paused{}", narrator.roles.short_name(node), limit.unwrap_or_default())
+    });
+    let messages = state.in_flight.iter().map(|message| {
+        let age = state.ages.get(message.id).map(|age| format!(", age {age}")).unwrap_or_default();
+        format!("{}: {}{age}", narrator.channel(message), narrator.content(message))
+    });
     nodes
+        .chain(pauses)
         .chain(messages)
         .chain(state.violates.iter().map(|property| format!("violates {property}")))
 }

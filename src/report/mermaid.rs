@@ -5,11 +5,12 @@ use itertools::Itertools;
 use super::{
     flight::{Flight, flights},
     narrator::Narrator,
+    rows::Rows,
     words::{self, printable},
 };
 use crate::{
     protocol::Phase,
-    trace::{Event, Fate, Step, Trace},
+    trace::{Event, Fate, Trace},
 };
 
 /// The characters that fit between two nodes.
@@ -27,7 +28,8 @@ const NARROW: usize = 32;
 /// # Ok::<(), dmx_check::Error>(())
 /// ```
 pub fn mermaid(trace: &Trace) -> String {
-    let narrator = &Narrator::of(trace);
+    let rows = &Rows::of(trace);
+    let (trace, narrator) = (&*rows.trace, &Narrator::of(trace));
     let flights = flights(trace, narrator);
     let mut phases = trace.initial.iter().map(|node| node.phase).collect_vec();
     let across = format!("Note over n0,n{}", phases.len() - 1);
@@ -45,16 +47,22 @@ pub fn mermaid(trace: &Trace) -> String {
     let mut active = vec![false; phases.len()];
     let mut vanished = flights
         .iter()
-        .filter(|flight| flight.fate == Fate::ReceiverCrashed)
+        .filter(|flight| flight.fate == Fate::ReceiverCrashed || flight.ended == Some(flight.sent))
         .into_group_map_by(|flight| flight.ended);
     for (number, step) in (1..).zip(&trace.steps) {
         if trace.loop_start == Some(number - 1) {
             lines.push(format!("loop {}", words::for_ever(trace)));
         }
         let before = std::mem::replace(&mut phases[step.node], step.phase);
-        lines.extend(statements(narrator, number, step, before, &flights));
+        if step.event == Event::Tick {
+            let ticks = format!("{}. {}", rows.number(number), narrator.sentence(step));
+            let phrases = [ticks].into_iter().chain(narrator.effects(step, before));
+            lines.push(format!("{across}: {}", text(phrases, wide)));
+        } else {
+            lines.extend(statements(narrator, rows, number, before, &flights));
+        }
         for flight in vanished.remove(&Some(number)).unwrap_or_default() {
-            lines.push(arrow(flight, "--x", format!("{} vanishes", flight.name())));
+            lines.push(arrow(rows, flight, "--x", format!("{} vanishes", flight.name())));
         }
         let inside = step.phase == Phase::Critical;
         if std::mem::replace(&mut active[step.node], inside) != inside {
@@ -67,7 +75,7 @@ pub fn mermaid(trace: &Trace) -> String {
     }
     lines.extend(trace.loop_start.map(|_| "end".to_owned()));
     for flight in flights.iter().filter(|flight| flight.fate == Fate::InFlight) {
-        lines.push(arrow(flight, "--)", format!("{} is still in flight", flight.name())));
+        lines.push(arrow(rows, flight, "--)", format!("{} is still in flight", flight.name())));
     }
     // Mermaid draws an activation only once it has ended.
     lines.extend(
@@ -86,22 +94,28 @@ pub fn mermaid(trace: &Trace) -> String {
 /// A step's arrow, if it has a message, and a note of what else it does.
 fn statements(
     narrator: &Narrator,
-    number: usize,
-    step: &Step,
+    rows: &Rows,
+    row: usize,
     before: Phase,
     flights: &[Flight],
 ) -> Vec<String> {
+    let (step, number) = (&rows.trace.steps[row - 1], rows.number(row));
     let mut phrases = narrator.effects(step, before);
     let mut statements = Vec::new();
     match (step.event, step.message.as_ref().map(|message| &flights[message.id])) {
         (Event::Deliver, Some(flight)) => {
-            statements.push(arrow(flight, "->>", format!("{number}. {}", flight.name())));
+            statements.push(arrow(rows, flight, "->>", format!("{number}. {}", flight.name())));
         }
         (Event::Lose, Some(flight)) => {
-            statements.push(arrow(flight, "--x", format!("{number}. {} is lost", flight.name())));
+            statements.push(arrow(
+                rows,
+                flight,
+                "--x",
+                format!("{number}. {} is lost", flight.name()),
+            ));
         }
         _ => {
-            let deed = narrator.deed(step.event, step.action.as_deref(), step.message.as_ref());
+            let deed = narrator.deed(step.event, step.name(), step.message.as_ref());
             phrases.insert(0, format!("{number}. {deed}"));
         }
     }
@@ -111,8 +125,8 @@ fn statements(
     statements
 }
 
-fn arrow(flight: &Flight, shape: &str, label: String) -> String {
-    let label = text([label, format!("(from step {})", flight.sent)], NARROW);
+fn arrow(rows: &Rows, flight: &Flight, shape: &str, label: String) -> String {
+    let label = text([label, format!("(from step {})", rows.number(flight.sent))], NARROW);
     format!("n{}{shape}n{}: {label}", flight.message.from, flight.message.to)
 }
 

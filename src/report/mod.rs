@@ -10,6 +10,7 @@ mod junit;
 mod mermaid;
 mod narrator;
 mod replay;
+mod rows;
 mod story;
 mod summary;
 mod words;

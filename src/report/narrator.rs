@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::{rows::with_ticks_joined, words::counted};
 use crate::{
     lang::{Model, Reader, Type},
     protocol::{Fields, Node, Phase, Roles, names},
@@ -54,8 +55,8 @@ impl<'a> Narrator<'a> {
         format!("{} → {}", self.roles.short_name(message.from), self.roles.short_name(message.to))
     }
 
-    /// What a node does in a step, as in "receives Request(3) from 1".
-    pub fn deed(&self, event: Event, action: Option<&str>, message: Option<&Message>) -> String {
+    /// What a node does in a step, as in "receives Request(3) from 1". `name` is that of its action or timer.
+    pub fn deed(&self, event: Event, name: Option<&str>, message: Option<&Message>) -> String {
         let message = message
             .map(|message| {
                 format!("{} from {}", self.content(message), self.roles.short_name(message.from))
@@ -66,18 +67,29 @@ impl<'a> Narrator<'a> {
             Event::Enter => "enters".to_owned(),
             Event::Exit => "exits".to_owned(),
             Event::Deliver => format!("receives {message}"),
-            Event::Action => format!("does {}", action.unwrap_or("an action")),
+            Event::Action => format!("does {}", name.unwrap_or("an action")),
             Event::Lose => format!("never gets {message}: it is lost"),
             Event::Duplicate => format!("will get {message} twice: it is duplicated"),
             Event::Crash => "crashes".to_owned(),
             Event::Restart => "restarts".to_owned(),
+            Event::Timeout => format!("times out on {}", name.unwrap_or("a timer")),
+            Event::Tick => "tick".to_owned(),
+            Event::Pause => "pauses".to_owned(),
+            Event::Resume => "resumes".to_owned(),
+            Event::Jump => "has its clock jump".to_owned(),
         }
     }
 
     /// As in "node 0 receives Request(3) from 1".
     pub fn sentence(&self, step: &Step) -> String {
-        let deed = self.deed(step.event, step.action.as_deref(), step.message.as_ref());
-        format!("{} {deed}", self.roles.name(step.node))
+        let deed = self.deed(step.event, step.name(), step.message.as_ref());
+        let (who, ticks) = (self.roles.name(step.node), step.ticks.unwrap_or(1));
+        match step.event {
+            Event::Tick if ticks == 1 => "1 tick passes".to_owned(),
+            Event::Tick => format!("{} pass", counted(ticks.into(), "tick")),
+            Event::Jump => format!("{who} {deed} by {}", counted(ticks.into(), "tick")),
+            _ => format!("{who} {deed}"),
+        }
     }
 
     /// What a step changes and sends, a phrase each. `before` is its node's phase until then.
@@ -93,6 +105,12 @@ impl<'a> Narrator<'a> {
         };
         phrases
             .extend((!step.changed.is_empty()).then(|| self.assignments(step.node, &step.changed)));
+        for (node, timers) in step.ticked.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+            phrases.push(format!("{}: {}", self.roles.name(node), self.assignments(node, timers)));
+        }
+        for start in step.started.iter().filter(|start| start.runs != start.ticks) {
+            phrases.push(format!("{} drifts from {} to {}", start.timer, start.ticks, start.runs));
+        }
         let own = step.sent.iter().filter(|_| step.event != Event::Duplicate);
         for (content, messages) in &own.chunk_by(|message| self.content(message)) {
             let receivers = messages.map(|message| self.roles.short_name(message.to));
@@ -146,7 +164,7 @@ impl<'a> Narrator<'a> {
                 }),
             );
         }
-        for step in &diagnosis.refusal {
+        for step in &with_ticks_joined(&diagnosis.refusal).collect_vec() {
             let effects = self.effects(step, std::mem::replace(&mut phases[step.node], step.phase));
             lines.push(if effects.is_empty() {
                 self.sentence(step)

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::{
     narrator::Narrator,
+    rows::Rows,
     words::{self, printable},
 };
 use crate::trace::{Event, Trace};
@@ -19,7 +20,8 @@ const COLUMN: usize = 44;
 
 /// The numbered steps and the diagnosis, with ANSI styles.
 pub fn story(out: &mut fmt::Formatter, trace: &Trace) -> fmt::Result {
-    let narrator = Narrator::of(trace);
+    let rows = Rows::of(trace);
+    let (trace, narrator) = (&*rows.trace, Narrator::of(trace));
     let deeds = trace
         .steps
         .iter()
@@ -31,7 +33,8 @@ pub fn story(out: &mut fmt::Formatter, trace: &Trace) -> fmt::Result {
         .filter(|&width| width <= COLUMN)
         .max()
         .unwrap_or(0);
-    let digits = trace.steps.len().to_string().len();
+    let digits =
+        (1..=trace.steps.len()).map(|row| rows.number(row).chars().count()).max().unwrap_or(0);
     let mut phases = trace.initial.iter().map(|node| node.phase).collect_vec();
     for (index, (step, deed)) in trace.steps.iter().zip(&deeds).enumerate() {
         if trace.loop_start == Some(index) {
@@ -41,16 +44,16 @@ pub fn story(out: &mut fmt::Formatter, trace: &Trace) -> fmt::Result {
             .effects(step, std::mem::replace(&mut phases[step.node], step.phase))
             .join("; ");
         let style = match step.event {
-            Event::Lose | Event::Duplicate | Event::Crash | Event::Restart => BAD,
+            event if event.is_fault() => BAD,
             Event::Request | Event::Enter | Event::Exit => BOLD,
-            Event::Deliver | Event::Action => Style::new(),
+            _ => Style::new(),
         };
         let gap =
             if effects.is_empty() { 0 } else { column.saturating_sub(deed.chars().count()) + 2 };
         writeln!(
             out,
             "  {FAINT}{:>digits$}.{FAINT:#} {style}{deed}{style:#}{:gap$}{}",
-            index + 1,
+            rows.number(index + 1),
             "",
             printable(&effects)
         )?;

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use crate::{
     lang::{Reader, Type},
     protocol::{Phase, Role, Rounds},
+    system::Fault,
     trace::{Scope, Trace},
 };
 
@@ -46,22 +47,26 @@ pub fn scope(scope: &Scope) -> String {
         Rounds::Finite(rounds) => counted(rounds.into(), "round"),
         Rounds::Forever => "endless rounds".to_owned(),
     };
+    let longest =
+        scope.max_pause.map(|ticks| format!(" of up to {}", counted(ticks.into(), "tick")));
+    let counts = Fault::ALL.into_iter().filter(|&fault| scope.most(fault) > 0).map(|fault| {
+        let (most, name) = (scope.most(fault), fault.name());
+        let plural = match fault {
+            _ if most == 1 => "",
+            Fault::Loss | Fault::Crash => "es",
+            _ => "s",
+        };
+        let length = longest.as_deref().filter(|_| fault == Fault::Pause).unwrap_or_default();
+        format!("{most} {name}{plural}{length}")
+    });
+    let counts = Some(counts.collect_vec().join(" and ")).filter(|counts| !counts.is_empty());
     let faults = [
-        (scope.loss, "loss", "losses"),
-        (scope.duplicate, "duplicate", "duplicates"),
-        (scope.crash, "crash", "crashes"),
-        (scope.restart, "restart", "restarts"),
+        scope.loss_forever.then(|| "endless loss".to_owned()),
+        (scope.drift > 0).then(|| format!("{}% drift", scope.drift)),
+        counts.map(|counts| format!("at most {counts}")),
     ];
-    let mut faults = faults
-        .into_iter()
-        .filter(|fault| fault.0 > 0)
-        .map(|(most, one, many)| format!("{most} {}", if most == 1 { one } else { many }));
-    let faults = match (faults.join(" and "), scope.loss_forever) {
-        (counted, false) if counted.is_empty() => "no faults".to_owned(),
-        (counted, false) => format!("at most {counted}"),
-        (counted, true) if counted.is_empty() => "endless loss".to_owned(),
-        (counted, true) => format!("endless loss, at most {counted}"),
-    };
+    let faults = faults.into_iter().flatten().pad_using(1, |_| "no faults".to_owned());
+    let delay = scope.delay.map(|ticks| format!("delay {ticks}"));
     let param = |(name, value)| {
         format!("{name} = {}", Type::Never.write(value, Reader::Person(&scope.roles)))
     };
@@ -78,7 +83,11 @@ pub fn scope(scope: &Scope) -> String {
     let size = [counted(scope.nodes as u64, "node") + &roles.unwrap_or_default(), rounds]
         .into_iter()
         .chain(backlog);
-    size.chain([format!("{} network", scope.network), faults]).chain(params).join(", ")
+    size.chain([format!("{} network", scope.network)])
+        .chain(delay)
+        .chain(faults)
+        .chain(params)
+        .join(", ")
 }
 
 /// How long a starvation's loop goes on.

@@ -99,6 +99,7 @@ pub fn sample(system: &System, steps: usize, pace: Pace, budget: &Budget) -> Res
             .collect(),
         may_request: vec![true; system.nodes()],
         step_weights: [local, local, local, 1, local, 0],
+        tick_weight: local,
     };
     let (mut state, mut random) = (StateVector::initial(system.nodes()), Rng::with_seed(0));
     for _ in 0..steps {
@@ -145,7 +146,7 @@ impl Walker<'_> {
                 StateChecker::new(&config.properties),
             )),
         };
-        let weights = SwarmWeights::new(system.nodes(), &mut random);
+        let weights = SwarmWeights::new(system, &mut random);
         let length = (16 + 8 * system.nodes()) << random.usize(..6);
         let mut state = StateVector::initial(system.nodes());
         let (mut history, mut violated) = (Vec::<Taken>::new(), BTreeSet::new());
@@ -222,10 +223,12 @@ struct SwarmWeights {
     may_request: Vec<bool>,
     /// For requests, entries, exits, deliveries, actions and faults.
     step_weights: [u32; 6],
+    tick_weight: u32,
 }
 
 impl SwarmWeights {
-    fn new(nodes: usize, random: &mut Rng) -> Self {
+    fn new(system: &System, random: &mut Rng) -> Self {
+        let nodes = system.nodes();
         let most = if random.bool() { nodes } else { nodes.min(6) };
         let count = if random.u8(..4) == 0 { nodes } else { random.usize(nodes.min(2)..=most) };
         let mut may_request: Vec<bool> = (0..nodes).map(|node| node < count).collect();
@@ -235,6 +238,7 @@ impl SwarmWeights {
             node_weights: (0..nodes).map(|_| weight()).collect(),
             may_request,
             step_weights: [(); 6].map(|()| weight()),
+            tick_weight: if system.is_timed() { weight() * weight() } else { 0 },
         }
     }
 
@@ -245,7 +249,8 @@ impl SwarmWeights {
             Step::Enter => 1,
             Step::Exit => 2,
             Step::Deliver(_) => 3,
-            Step::Action(_) => 4,
+            Step::Action(_) | Step::Timeout(_) | Step::Resume => 4,
+            Step::Tick => return self.tick_weight.into(),
             _ => 5,
         };
         u64::from(self.node_weights[node] * self.step_weights[kind])

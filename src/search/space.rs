@@ -98,10 +98,9 @@ impl StateSpace {
         )?;
         let fields = field_count(system.nodes());
         let all_bits_up_to = |most: u8| ((u16::from(most) + 1).next_power_of_two() - 1) as u8;
-        let fault_bits =
-            Faults(u32::from_le_bytes(system.faults.0.to_le_bytes().map(all_bits_up_to)));
+        let [low, high] = Faults::new(|it| all_bits_up_to(system.faults.count(it))).to_words();
         let needed =
-            tables.cell_bits().chain([fault_bits.0, config.monitors.tag_bits(system.nodes())]);
+            tables.cell_bits().chain([low, config.monitors.tag_bits(system.nodes()), high]);
         let places = Layout::new(fields, Vec::new()).places_covering(needed).unwrap_or_default();
         Ok(Self { system, config, tables, layout: Layout::new(fields, places) })
     }

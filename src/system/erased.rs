@@ -1,13 +1,13 @@
 //! A protocol with its types turned into bytes, so that the engine is compiled once.
 
-use super::{Effect, Envelope, LocalState, Outcome, Reaction};
+use super::{Effect, Envelope, LocalState, Outcome, Reaction, TimerStart};
 use crate::protocol::{
     Context, Data, Delivery, Event, Fields, ModelError, Node, Outline, Phase, Protocol, Rename,
-    Turn, View,
+    Timer, Turn, View, VisitTimer,
 };
 
 /// The most ways that one step may go.
-const MAX_BRANCHES: usize = 4096;
+pub const MAX_BRANCHES: usize = 4096;
 /// The most bytes that all the ways of one step may produce.
 const MAX_STEP_BYTES: usize = 4 << 20;
 
@@ -21,6 +21,7 @@ pub trait ErasedProtocol: Send + Sync {
     fn project(&self, claim: usize, local: &LocalState) -> Result<(Phase, Vec<u8>), ModelError>;
     fn reads(&self, claim: usize, body: &[u8]) -> bool;
     fn evaluate(&self, claim: usize, view: &View<&[u8], &[u8]>) -> Result<bool, ModelError>;
+    fn edit_timers(&self, bytes: &[u8], visit: VisitTimer) -> Vec<u8>;
     fn rename_variables(&self, node: Node, bytes: &[u8], rename: Rename) -> Vec<u8>;
     fn rename_body(&self, from: Node, to: Node, body: &[u8], rename: Rename) -> Vec<u8>;
     fn variables(&self, bytes: &[u8]) -> Fields;
@@ -50,27 +51,32 @@ impl<P: Protocol> ErasedProtocol for P {
             Event::Action(index) => Event::Action(index),
             Event::Crash => Event::Crash,
             Event::Restart => Event::Restart,
+            Event::Timeout(index) => Event::Timeout(index),
+            Event::Pause => Event::Pause,
+            Event::Jump => Event::Jump,
         };
-        let before: P::State = decode(&after.variables);
-        if !self.guard(at, &before, event)? {
+        let mut before: P::State = decode(&after.variables);
+        let is_possible = match event {
+            Event::Timeout(index) => stop_if_due(self, &mut before, index),
+            _ => self.guard(at, &before, event)?,
+        };
+        if !is_possible {
             return Ok(Vec::new());
         }
         let (mut outcomes, mut bytes) = (Vec::new(), 0);
         let mut script = Some(Vec::new());
         while let Some(choices) = script {
             let mut turn = Turn::new(Context { phase: after.phase, ..*at }, &choices);
-            let effect = take_turn(self, &mut turn, &before, event, after.requests);
+            let mut started = Vec::new();
+            let effect = take_turn(self, &mut turn, &before, event, after, &mut started);
             let effect = match effect {
                 Err(error) if error.past_limit => return Err(error),
                 other => other.unwrap_or_else(Effect::Failed),
             };
             bytes += effect.bytes();
-            outcomes.push(Outcome { handler: turn.handler, effect });
+            outcomes.push(Outcome { handler: turn.handler, effect, started });
             if outcomes.len() > MAX_BRANCHES || bytes > MAX_STEP_BYTES {
-                let mebibytes = MAX_STEP_BYTES >> 20;
-                return Err(ModelError::past_limit(format!(
-                    "one step goes more than {MAX_BRANCHES} ways or makes more than {mebibytes} MiB"
-                )));
+                return Err(too_many_branches());
             }
             script = turn.next_script();
         }
@@ -95,6 +101,10 @@ impl<P: Protocol> ErasedProtocol for P {
         self.claim(claim, &view.map(|bytes| decode(bytes), |bytes| decode(bytes)))
     }
 
+    fn edit_timers(&self, bytes: &[u8], visit: VisitTimer) -> Vec<u8> {
+        edited(bytes, |state| self.timers(state, visit))
+    }
+
     fn rename_variables(&self, node: Node, bytes: &[u8], rename: Rename) -> Vec<u8> {
         edited(bytes, |state| self.rename_state(node, state, rename))
     }
@@ -112,23 +122,51 @@ impl<P: Protocol> ErasedProtocol for P {
     }
 }
 
+pub fn too_many_branches() -> ModelError {
+    let mebibytes = MAX_STEP_BYTES >> 20;
+    ModelError::past_limit(format!(
+        "one step goes more than {MAX_BRANCHES} ways or makes more than {mebibytes} MiB"
+    ))
+}
+
+/// Stops a timer if it has run out, and says whether it had.
+fn stop_if_due<P: Protocol>(protocol: &P, state: &mut P::State, wanted: usize) -> bool {
+    let mut is_due = false;
+    protocol.timers(state, &mut |index, timer| {
+        if index == wanted && *timer == Timer::Running(0) {
+            (*timer, is_due) = (Timer::Stopped, true);
+        }
+    });
+    is_due
+}
+
 fn take_turn<P: Protocol>(
     protocol: &P,
     turn: &mut Turn<P::Message>,
     before: &P::State,
     event: Event<&P::Message>,
-    requests: u32,
+    after: &LocalState,
+    started: &mut Vec<TimerStart>,
 ) -> Result<Effect, ModelError> {
     let mut state = before.clone();
     if event == Event::Restart {
         state = protocol.initial(turn)?;
         protocol.keep_durable(before, &mut state);
     }
-    if event != Event::Crash {
+    if !matches!(event, Event::Crash | Event::Pause | Event::Jump) {
         protocol.handle(turn, &mut state, event)?;
     }
     if event == Event::Enter && turn.phase != Phase::Critical {
         return Err(ModelError::new("it leaves as it enters, so no state would show it inside"));
+    }
+    protocol.timers(&mut state, &mut |index, timer| {
+        if let Timer::Started(ticks) = *timer {
+            started.push(TimerStart { timer: index, ticks, runs: ticks });
+            *timer = Timer::Running(ticks);
+        }
+    });
+    if started.iter().any(|start| start.ticks == 0) {
+        return Err(ModelError::new("a timer is started for less than 1 tick"));
     }
     if !protocol.within_bounds(turn, &state)? {
         return Ok(Effect::Cut);
@@ -146,11 +184,12 @@ fn take_turn<P: Protocol>(
             body: Some(encode(message)?),
             reliable: delivery.reliable,
             always_accepted: delivery.always_accepted,
+            age: 0,
         })
     };
     Ok(Effect::Done {
         sent: turn.sent.iter().map(seal).collect::<Result<_, _>>()?,
-        local: LocalState { phase: turn.phase, requests, variables: encode(&state)? },
+        local: LocalState { phase: turn.phase, variables: encode(&state)?, ..*after },
     })
 }
 
@@ -160,7 +199,7 @@ fn encode<T: Data>(value: &T) -> Result<Vec<u8>, ModelError> {
     bytes.filter(|bytes| postcard::from_bytes(bytes).as_ref() == Ok(value)).ok_or_else(|| {
         ModelError::new(format!(
             "a `{}` does not come back equal from serde; derive its traits, without `skip`, \
-             `flatten` or `untagged`",
+             `flatten` or `untagged`, and let `timers` reach each timer that a step starts",
             std::any::type_name::<T>()
         ))
     })

@@ -1,5 +1,5 @@
 //! The messages on their way to one node, in a canonical order: sorted
-//! by sender, and within a sender by age (`fifo`) or by value (`unordered`).
+//! by sender, and within a sender in the order of sending (`fifo`) or by value (`unordered`).
 
 use super::{Envelope, Step};
 use crate::protocol::Network;

@@ -1,4 +1,4 @@
-//! The transition system: network, faults and rounds around any protocol.
+//! The transition system: network, time, faults and rounds around any protocol.
 //!
 //! [`System`] states the rules, and [`GlobalState`] follows them by running the protocol at every
 //! step. The `tables` folder follows the same rules on numbers, much faster.
@@ -9,12 +9,14 @@ mod renaming;
 mod rules;
 mod state;
 mod step;
+mod time;
 
 pub use erased::{ErasedProtocol, decode};
 pub use renaming::{Cut, LapEffect, Mapping, NumberSet, Numbers, Renaming};
 pub use rules::{CRASH_NOTICE, Faults, System};
 pub use state::{GlobalState, Successor};
 pub use step::{Effect, Envelope, Fault, LocalState, Outcome, Reaction, Step, Transition};
+pub use time::{Pause, TIMEKEEPER, TimerStart, Timing};
 
 // The one place that names the hasher of the small numbering maps.
 pub type SmallHasher = fxhash::FxBuildHasher;

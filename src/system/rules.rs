@@ -5,7 +5,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{
-    Effect, Envelope, ErasedProtocol, Fault, LocalState, Outcome, Reaction, Renaming, Step, inbox,
+    Effect, Envelope, ErasedProtocol, Fault, LocalState, Outcome, Reaction, Renaming, Step, Timing,
+    inbox,
 };
 use crate::{
     limits::Budget,
@@ -20,13 +21,24 @@ pub const CRASH_NOTICE: &str = "crash notice";
 
 /// A count for each kind of fault, a byte each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Faults(pub u32);
+pub struct Faults(u64);
 
 impl Faults {
     pub const NONE: Self = Self(0);
 
-    pub fn new(loss: u8, duplicate: u8, crash: u8, restart: u8) -> Self {
-        Self(u32::from_le_bytes([loss, duplicate, crash, restart]))
+    pub fn new(count: impl Fn(Fault) -> u8) -> Self {
+        Self(Fault::ALL.into_iter().map(|it| u64::from(count(it)) << (8 * it as u32)).sum())
+    }
+
+    /// As two fields of a state.
+    #[inline(always)]
+    pub fn to_words(self) -> [u32; 2] {
+        [self.0 as u32, (self.0 >> 32) as u32]
+    }
+
+    #[inline(always)]
+    pub fn from_words([low, high]: [u32; 2]) -> Self {
+        Self(u64::from(low) | u64::from(high) << 32)
     }
 
     pub fn count(self, fault: Fault) -> u8 {
@@ -53,6 +65,7 @@ pub struct System {
     pub link_capacity: Option<u32>,
     /// How many faults a run may have.
     pub faults: Faults,
+    pub timing: Timing,
     /// Each node's part of the initial state.
     pub initial: Vec<LocalState>,
     /// How its timestamps may be renamed. The rules here never do that.
@@ -75,6 +88,7 @@ impl System {
             Ok(LocalState {
                 phase: at.phase,
                 requests: 0,
+                pause: None,
                 variables: protocol.initial_variables(&at)?,
             })
         };
@@ -90,6 +104,7 @@ impl System {
             backlog,
             link_capacity: None,
             faults,
+            timing: Timing::default(),
             initial,
             renaming,
         })
@@ -115,6 +130,7 @@ impl System {
     pub fn is_obliged<M>(&self, step: &Step<M>) -> bool {
         match step {
             Step::Enter | Step::Exit | Step::Deliver(_) => true,
+            Step::Timeout(_) | Step::Resume | Step::Tick => true,
             Step::Action(index) => !self.outline.actions[*index as usize].optional,
             _ => false,
         }
@@ -140,7 +156,7 @@ impl System {
     }
 
     pub fn has_faults(&self) -> bool {
-        self.faults != Faults::NONE || self.loses_for_ever()
+        self.faults != Faults::NONE || self.loses_for_ever() || self.timing.drift > 0
     }
 
     /// Whether the step is a fault of which a run has only so many.
@@ -154,11 +170,11 @@ impl System {
         if self.is_rationed(step) { so_far.after(step) } else { so_far }
     }
 
-    /// What a message is known by under endless loss: all of it but its timestamps.
+    /// What a message is known by under endless loss: all of it but its timestamps and its age.
     pub fn identity(&self, envelope: &Envelope) -> Envelope {
         match self.outline.scales[..] {
-            [] => envelope.clone(),
-            _ => self.rename_envelope(envelope, &mut |_, _| 0),
+            [] => envelope.as_sent(),
+            _ => Envelope { age: 0, ..self.rename_envelope(envelope, &mut |_, _| 0) },
         }
     }
 
@@ -208,7 +224,8 @@ impl System {
         inbox::queues_behind(self.network, earlier, later)
     }
 
-    /// The steps that a node's phase and inbox allow, before any guard is asked.
+    /// The steps that a node's phase and inbox allow, before any guard is asked. The last is its part
+    /// in a tick.
     pub fn offered<'a, M: Copy>(
         &self,
         (phase, requests): (Phase, u32),
@@ -216,8 +233,9 @@ impl System {
         read: impl Fn(M) -> &'a Envelope,
     ) -> Vec<Step<M>> {
         let mut steps = Vec::with_capacity(8);
+        let tick = self.is_timed().then_some(Step::Tick);
         match phase {
-            Phase::Crashed => return steps,
+            Phase::Crashed => return Vec::from_iter(tick),
             Phase::Idle if self.has_rounds_left(requests) => steps.push(Step::Request),
             Phase::Idle => {}
             Phase::Waiting => steps.push(Step::Enter),
@@ -236,19 +254,30 @@ impl System {
             }
         }
         steps.extend((0..self.outline.actions.len() as u32).map(Step::Action));
-        steps.extend([Step::Crash, Step::Restart]);
+        steps.extend((0..self.outline.timers.len() as u32).map(Step::Timeout));
+        steps.extend((self.faults.count(Fault::Pause) > 0).then_some(Step::Resume));
+        steps.extend([Step::Crash, Step::Restart, Step::Pause, Step::Jump].into_iter().chain(tick));
         steps.retain(|step| self.allows(step, Faults::NONE));
         steps
     }
 
-    /// Runs the guard and the handler of a step that is offered.
+    /// Runs the guard and the handler of a step that is offered. A tick has an outcome if it changes
+    /// this node; whether it is possible depends on all nodes.
     pub fn react(&self, node: Node, local: &LocalState, step: Step<&Envelope>) -> Reaction {
         let mut after = local.clone();
+        let if_changed = |after| Vec::from_iter((after != *local).then(|| Outcome::plain(after)));
         let (event, phase) = match step {
-            Step::Lose(_) | Step::Duplicate(_) => {
-                let effect = Effect::Done { local: after, sent: Vec::new() };
-                return Ok(vec![Outcome { handler: None, effect }]);
+            Step::Lose(_) | Step::Duplicate(_) => return Ok(vec![Outcome::plain(after)]),
+            Step::Tick => return Ok(if_changed(self.local_after_tick(local))),
+            Step::Resume => return Ok(if_changed(LocalState { pause: None, ..after })),
+            _ if local.pause.is_some() => return Ok(Vec::new()),
+            Step::Pause => {
+                after.pause = Some(self.fresh_pause());
+                (Event::Pause, local.phase)
             }
+            Step::Jump if self.longest_timer(local) == 0 => return Ok(Vec::new()),
+            Step::Jump => (Event::Jump, local.phase),
+            Step::Timeout(index) => (Event::Timeout(index as usize), local.phase),
             Step::Request => {
                 after.requests += u32::from(self.rounds != Rounds::Forever);
                 (Event::Request, Phase::Waiting)
@@ -269,14 +298,19 @@ impl System {
         if outcomes.is_empty() && step.message().is_some_and(|envelope| envelope.always_accepted) {
             return Err(ModelError::new("it refuses a message that is `always_accepted`"));
         }
-        if let [Outcome { effect: Effect::Done { sent, .. }, .. }] = &mut outcomes[..]
-            && step == Step::Crash
-            && self.outline.hears_of_crashes
-        {
-            let others = (0..self.nodes()).filter(|&other| other != node);
-            sent.extend(others.map(|to| self.envelope(node, to, None)));
+        let mut started = outcomes.iter().flat_map(|outcome| &outcome.started);
+        if started.any(|start| start.timer >= self.outline.timers.len()) {
+            return Err(ModelError::new("it starts a timer that its outline does not name"));
         }
-        Ok(outcomes)
+        if let [Outcome { effect: Effect::Done { sent, .. }, .. }] = &mut outcomes[..] {
+            if step == Step::Jump {
+                return self.jumps(local);
+            } else if step == Step::Crash && self.outline.hears_of_crashes {
+                let others = (0..self.nodes()).filter(|&other| other != node);
+                sent.extend(others.map(|to| self.envelope(node, to, None)));
+            }
+        }
+        self.with_drift(outcomes)
     }
 
     /// A message, or without a body the notice that its sender has crashed.
@@ -284,7 +318,7 @@ impl System {
         let notice = Delivery { reliable: true, always_accepted: false };
         let Delivery { reliable, always_accepted } =
             body.as_ref().map_or(notice, |body| self.protocol.delivery(body));
-        Envelope { from, to, body, reliable, always_accepted }
+        Envelope { from, to, body, reliable, always_accepted, age: 0 }
     }
 
     /// A message's kind and fields, as a trace shows them.

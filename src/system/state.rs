@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::{
-    Effect, Envelope, Faults, LocalState, Outcome, Reaction, Step, System, Transition, inbox,
+    Effect, Envelope, Faults, LocalState, Outcome, Reaction, Step, System, TIMEKEEPER, Transition,
+    inbox,
 };
 use crate::protocol::{InFlight, ModelError, Node, Phase, View};
 
@@ -37,6 +38,7 @@ impl GlobalState {
         let mut steps = system.offered((local.phase, local.requests), &inbox, |envelope| envelope);
         steps.retain(|step| match step {
             Step::Request => !self.is_backlogged(system, node),
+            Step::Tick => node == TIMEKEEPER,
             _ => system.allows(step, self.faults),
         });
         steps
@@ -52,6 +54,11 @@ impl GlobalState {
     /// A node's reaction to a step that it is offered. An action that the backlog holds back counts
     /// as cut: it is possible, and leads nowhere.
     pub fn react(&self, system: &System, node: Node, step: Step<&Envelope>) -> Reaction {
+        if step == Step::Tick {
+            let is_possible = !self.is_time_held(system) && self.changes_with_time(system);
+            let after = || Outcome::plain(system.local_after_tick(&self.locals[node]));
+            return Ok(Vec::from_iter(is_possible.then(after)));
+        }
         let mut outcomes = system.react(node, &self.locals[node], step)?;
         if matches!(step, Step::Action(_)) && self.is_backlogged(system, node) {
             for Outcome { effect, .. } in &mut outcomes {
@@ -85,9 +92,34 @@ impl GlobalState {
             .map(|(node, step, _)| (node, step))
     }
 
+    /// The first of them, and a tick only if there is no other.
+    pub fn next_obliged(&self, system: &System) -> Option<(Node, Step<Envelope>)> {
+        self.obliged(system).find_or_first(|(_, step)| *step != Step::Tick)
+    }
+
     pub fn is_quiet(&self, system: &System) -> bool {
-        self.reactions(system, |step| matches!(step, Step::Deliver(_)))
+        self.reactions(system, |step| matches!(step, Step::Deliver(_) | Step::Resume))
             .all(|(_, _, reaction)| is_refusal(&reaction))
+    }
+
+    /// Whether some step must come before the next tick.
+    fn is_time_held(&self, system: &System) -> bool {
+        self.locals.iter().enumerate().any(|(node, local)| {
+            self.offered(system, node).into_iter().any(|step| {
+                system.is_urgent(&step, local.pause)
+                    && !is_refusal(&system.react(node, local, step))
+            })
+        })
+    }
+
+    fn changes_with_time(&self, system: &System) -> bool {
+        self.inboxes.iter().flatten().any(|it| system.age_after_tick(it.age) != it.age)
+            || self.locals.iter().any(|local| system.local_after_tick(local) != *local)
+    }
+
+    /// Whether time can pass here without changing anything.
+    pub fn is_at_rest(&self, system: &System) -> bool {
+        !system.is_timed() || !self.changes_with_time(system) && !self.is_time_held(system)
     }
 
     /// Every way that a step can go from here: none if it is not possible.
@@ -161,6 +193,9 @@ impl GlobalState {
     ) -> Vec<usize> {
         let mut dropped = Vec::new();
         let Effect::Done { local, sent } = effect else { return dropped };
+        if *step == Step::Tick {
+            self.pass_tick(system);
+        }
         self.faults = system.faults_after(self.faults, step);
         self.locals[node] = local.clone();
         inbox::apply(&mut self.inboxes[node], step);
@@ -176,6 +211,15 @@ impl GlobalState {
             inbox.insert(place, envelope.clone());
         }
         dropped
+    }
+
+    fn pass_tick(&mut self, system: &System) {
+        for local in &mut self.locals {
+            *local = system.local_after_tick(local);
+        }
+        for envelope in self.inboxes.iter_mut().flatten() {
+            envelope.age = system.age_after_tick(envelope.age);
+        }
     }
 
     /// Evaluates a claim on the whole state, with nothing blanked.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Pause, TimerStart};
 use crate::protocol::{ModelError, Node, Phase};
 
 /// Everything that a state holds about one node.
@@ -10,25 +11,38 @@ pub struct LocalState {
     pub phase: Phase,
     /// Stays 0 when rounds are endless.
     pub requests: u32,
+    pub pause: Option<Pause>,
     pub variables: Vec<u8>,
 }
 
 impl LocalState {
     const PHASES: [Phase; 4] = [Phase::Idle, Phase::Waiting, Phase::Critical, Phase::Crashed];
 
+    /// Set in the first byte if the node is paused. The pause then comes before the variables.
+    const PAUSED: u8 = 4;
+
     pub fn to_bytes(&self) -> Vec<u8> {
-        [&[self.phase as u8][..], &self.requests.to_be_bytes(), &self.variables].concat()
+        let first = self.phase as u8 | self.pause.map_or(0, |_| Self::PAUSED);
+        let pause = self.pause.map(|pause| pause.0.to_be_bytes());
+        let pause = pause.as_slice().as_flattened();
+        [&[first][..], &self.requests.to_be_bytes(), pause, &self.variables].concat()
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        let (phase, requests) = Self::header(bytes);
-        Self { phase, requests, variables: bytes[5..].to_vec() }
+        let header = Self::header(bytes);
+        Self { variables: bytes[header.pause.map_or(5, |_| 9)..].to_vec(), ..header }
     }
 
-    /// The phase and the count of requests, without copying the variables.
-    pub fn header(bytes: &[u8]) -> (Phase, u32) {
-        let requests = u32::from_be_bytes([bytes[1], bytes[2], bytes[3], bytes[4]]);
-        (Self::PHASES[usize::from(bytes[0])], requests)
+    /// All but the variables, which are not copied.
+    pub fn header(bytes: &[u8]) -> Self {
+        let word =
+            |at: usize| u32::from_be_bytes(*bytes[at..].first_chunk().expect("it was written"));
+        Self {
+            phase: Self::PHASES[usize::from(bytes[0] % Self::PAUSED)],
+            requests: word(1),
+            pause: (bytes[0] >= Self::PAUSED).then(|| Pause(word(5))),
+            variables: Vec::new(),
+        }
     }
 }
 
@@ -41,9 +55,20 @@ pub struct Envelope {
     pub body: Option<Vec<u8>>,
     pub reliable: bool,
     pub always_accepted: bool,
+    /// The ticks since it was sent, up to the delay. Without a delay it stays 0.
+    pub age: u32,
+}
+
+impl Envelope {
+    /// The message as it was sent. Fairness knows it by that, whatever its age.
+    pub fn as_sent(&self) -> Self {
+        Self { age: 0, ..self.clone() }
+    }
 }
 
 /// A step of one node, where `M` is however messages are named.
+///
+/// A tick moves all nodes at once. It is listed as a step of [`TIMEKEEPER`](super::TIMEKEEPER).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Step<M> {
     Request,
@@ -55,6 +80,11 @@ pub enum Step<M> {
     Duplicate(M),
     Crash,
     Restart,
+    Timeout(u32),
+    Pause,
+    Resume,
+    Jump,
+    Tick,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,10 +93,22 @@ pub enum Fault {
     Duplicate,
     Crash,
     Restart,
+    Pause,
+    Jump,
+    /// It is no step of its own, and is not counted.
+    Drift,
 }
 
 impl Fault {
-    pub const ALL: [Self; 4] = [Self::Loss, Self::Duplicate, Self::Crash, Self::Restart];
+    pub const ALL: [Self; 7] = [
+        Self::Loss,
+        Self::Duplicate,
+        Self::Crash,
+        Self::Restart,
+        Self::Pause,
+        Self::Jump,
+        Self::Drift,
+    ];
 
     /// As the option that asks for it is called.
     pub fn name(self) -> &'static str {
@@ -75,6 +117,9 @@ impl Fault {
             Self::Duplicate => "duplicate",
             Self::Crash => "crash",
             Self::Restart => "restart",
+            Self::Pause => "pause",
+            Self::Jump => "jump",
+            Self::Drift => "drift",
         }
     }
 }
@@ -91,6 +136,11 @@ impl<M> Step<M> {
             Self::Duplicate(message) => Step::Duplicate(rename(message)),
             Self::Crash => Step::Crash,
             Self::Restart => Step::Restart,
+            Self::Timeout(index) => Step::Timeout(*index),
+            Self::Pause => Step::Pause,
+            Self::Resume => Step::Resume,
+            Self::Jump => Step::Jump,
+            Self::Tick => Step::Tick,
         }
     }
 
@@ -110,6 +160,8 @@ impl<M> Step<M> {
             Self::Duplicate(_) => Some(Fault::Duplicate),
             Self::Crash => Some(Fault::Crash),
             Self::Restart => Some(Fault::Restart),
+            Self::Pause => Some(Fault::Pause),
+            Self::Jump => Some(Fault::Jump),
             _ => None,
         }
     }
@@ -124,6 +176,19 @@ pub type Reaction = Result<Vec<Outcome>, ModelError>;
 pub struct Outcome {
     pub handler: Option<usize>,
     pub effect: Effect,
+    pub started: Vec<TimerStart>,
+}
+
+impl Outcome {
+    /// That of a step in which no code of the protocol runs.
+    pub(super) fn plain(local: LocalState) -> Self {
+        let effect = Effect::Done { local, sent: Vec::new() };
+        Self { handler: None, effect, started: Vec::new() }
+    }
+
+    pub fn drifts(&self) -> bool {
+        self.started.iter().any(|start| start.runs != start.ticks)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,8 +4,8 @@ use typed_index_collections::TiVec;
 
 use super::{
     BatchId, CellId, Claims, Flags, HandlerCache, HandlerCall, InboxId, Interner, LocalId,
-    LocalProjectionId, MessageId, MessageTable, Move, ProjectionId, Reduction, Span,
-    pair_map::PairMap,
+    LocalProjectionId, MessageId, MessageTable, Move, ProjectionId, Reduction, SendSetId, Span,
+    Target, pair_map::PairMap,
 };
 use crate::{
     id::first_ids,
@@ -26,7 +26,7 @@ pub struct CellContext<'a> {
 pub struct Cell {
     pub local: LocalId,
     pub inbox: InboxId,
-    /// Its span of [`CellTable::moves`].
+    /// Its span of [`CellTable::moves`]. In a timed system, its part in a tick follows that span.
     pub moves: Span,
     pub flags: Flags,
     /// The messages in its inbox that no guard can refuse.
@@ -57,6 +57,16 @@ impl CellTable {
         &self.moves[self.cells[cell].moves.range()]
     }
 
+    #[inline(always)]
+    pub fn tick_index(&self, cell: CellId) -> usize {
+        self.cells[cell].moves.range().end
+    }
+
+    #[inline(always)]
+    pub fn after_tick(&self, cell: CellId) -> CellId {
+        self.moves[self.tick_index(cell)].target.known()
+    }
+
     pub fn inbox(&self, cell: CellId) -> &[MessageId] {
         self.inboxes.get(self.cells[cell].inbox)
     }
@@ -70,16 +80,10 @@ impl CellTable {
     }
 
     /// The steps that a cell's phase and inbox allow, before any guard is asked.
-    pub fn offered_calls(
-        &self,
-        context: CellContext,
-        cell: CellId,
-    ) -> impl Iterator<Item = HandlerCall> + use<> {
-        let local = self.cells[cell].local;
-        let part = context.handlers.visible_part(local);
+    pub fn offered(&self, context: CellContext, cell: CellId) -> Vec<Step<MessageId>> {
+        let part = context.handlers.visible_part(self.cells[cell].local);
         let envelope = |message| context.messages.envelope(message);
-        let steps = context.system.offered((part.phase, part.requests), self.inbox(cell), envelope);
-        steps.into_iter().map(move |step| HandlerCall { local, step })
+        context.system.offered((part.phase, part.requests), self.inbox(cell), envelope)
     }
 
     pub fn intern_cell(
@@ -188,29 +192,35 @@ impl CellTable {
     /// Works out a cell's moves and flags. The handler cache must hold all of its offered calls.
     pub fn add_moves(&mut self, context: CellContext, reduction: &Reduction, cell: CellId) {
         let CellContext { system, messages, handlers, .. } = context;
-        let with_results = |call| (call, handlers.results(call).expect("it has been made"));
-        let mut calls: Vec<_> = self.offered_calls(context, cell).map(with_results).collect();
-        let mut flags = self.cells[cell].flags;
+        let Cell { local, mut flags, .. } = self.cells[cell];
+        let call = |step| HandlerCall::new(messages, local, step);
+        let with_results = |step| (step, handlers.results(call(step)).expect("it has been made"));
+        let mut calls: Vec<_> = self.offered(context, cell).into_iter().map(with_results).collect();
+        let tick = calls.pop_if(|(step, _)| *step == Step::Tick);
+        let pause = handlers.visible_part(local).pause;
         flags.remove(Flags::UNEXPANDED);
-        for (call, results) in calls.iter().filter(|(_, results)| !results.is_empty()) {
+        for (step, results) in calls.iter().filter(|(_, results)| !results.is_empty()) {
             if results.iter().any(|result| result.target.get().is_none()) {
                 flags.insert(Flags::HAS_CUT_OR_ERROR);
             }
-            if system.is_obliged(&call.step) {
+            if system.is_obliged(step) {
                 flags.insert(Flags::OBLIGED);
             }
-            if matches!(call.step, Step::Deliver(_)) {
+            if matches!(step, Step::Deliver(_) | Step::Resume) {
                 flags.insert(Flags::RECEIVING);
+            }
+            if tick.is_some() && system.is_urgent(&step.map(|&it| messages.envelope(it)), pause) {
+                flags.insert(Flags::URGENT);
             }
         }
         if let Some(&ample) =
-            calls.iter().find(|(call, _)| reduction.is_ample(handlers, messages, *call))
+            calls.iter().find(|(step, _)| reduction.is_ample(handlers, messages, call(*step)))
         {
             calls = vec![ample];
             flags.insert(Flags::AMPLE);
         }
         let (start, mut in_flight) = (self.moves.len(), Vec::new());
-        for (HandlerCall { step, .. }, results) in calls {
+        for (step, results) in calls {
             for result in results {
                 let target = result.target.map(|local| {
                     self.inbox(cell).clone_into(&mut in_flight);
@@ -223,6 +233,15 @@ impl CellTable {
         }
         self.most_moves = self.most_moves.max(self.moves.len() - start);
         self.cells[cell].moves = Span::new(start..self.moves.len());
+        if let Some((step, results)) = tick.filter(|_| !flags.has(Flags::URGENT)) {
+            let local = results.first().map_or(local, |result| result.target.known());
+            let older = self.inbox(cell).iter().map(|&it| messages.after_tick(system, it));
+            let after = self.intern_cell(context, local, &Vec::from_iter(older));
+            self.moves.push(Move { step, target: Target::new(after), sends: SendSetId::EMPTY });
+            if after != cell {
+                flags.insert(Flags::TICKING);
+            }
+        }
         self.cells[cell].flags = flags;
     }
 

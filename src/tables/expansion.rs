@@ -8,13 +8,13 @@ use std::{mem, ops::Range};
 
 use super::{
     BatchId, CellId, Flags, Images, InboxId, LocalId, Miss, Move, Need, SendSetId, StateFlags,
-    StateRef, Tables, fault_field, field_count,
+    StateRef, Tables, fault_fields, field_count,
 };
 use crate::{
     prefetch::prefetch,
     protocol::Node,
     store::{Key, Layout},
-    system::{Faults, Mapping, NumberSet, System},
+    system::{Faults, Mapping, NumberSet, System, TIMEKEEPER},
 };
 
 /// Edges are written this many at a time, to avoid a branch. The surplus is overwritten.
@@ -111,6 +111,9 @@ impl<const W: usize> Expansion<W> {
         self.list_edges(system, tables, misses);
         let sending = self.move_own_cells(system, tables, layout, keys);
         self.post_batches(tables, layout, sending, misses);
+        if system.is_timed() {
+            self.pass_ticks(tables, layout);
+        }
         if let Some(images) = &tables.images {
             self.rename(images, layout, misses);
         }
@@ -155,6 +158,10 @@ impl<const W: usize> Expansion<W> {
                         prefetch(&table.moves, end.wrapping_sub(1));
                         append_edges(edges, &mut len, edge(node, start), end - start);
                     }
+                    if flags.can_tick() {
+                        let index = tables.cells[TIMEKEEPER].tick_index(state.cell(TIMEKEEPER));
+                        append_edges(edges, &mut len, edge(TIMEKEEPER, index), 1);
+                    }
                 }
                 Some(flags) => {
                     tables.for_each_move_index(system, state, flags, |node, index, is_held_back| {
@@ -192,20 +199,19 @@ impl<const W: usize> Expansion<W> {
         successors.resize(len, [0; W]);
         sending.resize(sending.len().max(len), SendingEdge::default());
         let has_faults = system.faults != Faults::NONE;
-        let fault_field = fault_field(tables.nodes());
+        let fault_fields = fault_fields(tables.nodes());
         let mut sending_len = 0;
         for (index, (&edge, successor)) in (0..).zip(edges.iter().zip(successors)) {
             let (node, mv) = tables.move_of(edge);
             let first_field = edge.source() * *field_count;
             let mut key = keys[edge.source()];
             layout.flip(&mut key, node, fields[first_field + node] ^ mv.target.known().0);
-            if has_faults {
-                let before = Faults(fields[first_field + fault_field]);
-                layout.flip(
-                    &mut key,
-                    fault_field,
-                    before.0 ^ system.faults_after(before, &mv.step).0,
-                );
+            if has_faults && mv.step.fault().is_some() {
+                let before = fault_fields.map(|field| fields[first_field + field]);
+                let after = system.faults_after(Faults::from_words(before), &mv.step).to_words();
+                for word in 0..fault_fields.len() {
+                    layout.flip(&mut key, fault_fields[word], before[word] ^ after[word]);
+                }
             }
             *successor = key;
             // Always written and only sometimes kept, which avoids a branch.
@@ -250,6 +256,22 @@ impl<const W: usize> Expansion<W> {
                 None => {
                     misses.push(Miss { node: receiver, cell, need: Need::Arrival(batch) });
                     self.flags[self.edges[edge].source()] = None;
+                }
+            }
+        }
+    }
+
+    /// Finishes each tick, which is its state's last edge, by replacing the other nodes' cells too.
+    fn pass_ticks(&mut self, tables: &Tables, layout: &Layout) {
+        let states = self.fields.chunks_exact(self.field_count).zip(&self.flags);
+        for ((fields, flags), &end) in states.zip(&self.starts[1..]) {
+            if !flags.is_some_and(StateFlags::can_tick) {
+                continue;
+            }
+            for (node, (table, &cell)) in tables.cells.iter().zip(fields).enumerate() {
+                if node != TIMEKEEPER {
+                    let change = cell ^ table.after_tick(CellId(cell)).0;
+                    layout.flip(&mut self.successors[end - 1], node, change);
                 }
             }
         }

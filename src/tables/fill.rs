@@ -67,7 +67,8 @@ impl Tables {
         let mut needed = Vec::new();
         for miss in misses.iter().filter(|miss| miss.need == Need::Moves) {
             let (node, context) = (miss.node(), self.context(system, miss.node()));
-            for call in self.cells[node].offered_calls(context, miss.cell) {
+            for step in self.cells[node].offered(context, miss.cell) {
+                let call = HandlerCall::new(&self.messages, self.local(node, miss.cell), step);
                 if context.handlers.results(call).is_none() {
                     needed.push((node, call));
                 }

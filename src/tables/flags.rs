@@ -17,9 +17,9 @@ impl Flags {
     pub const DONE: Self = Self(1 << 4);
     /// The cell's moves are not in the tables yet, and the flags below are not set.
     pub(super) const UNEXPANDED: Self = Self(1 << 5);
-    /// An obliged (weakly fair) step is enabled.
+    /// An obliged (weakly fair) step of the node's own is enabled.
     pub const OBLIGED: Self = Self(1 << 6);
-    /// A delivery is enabled.
+    /// A delivery is enabled, or the node is paused.
     pub const RECEIVING: Self = Self(1 << 7);
     /// Some move has no successor: it is cut, or its handler or guard fails.
     pub const HAS_CUT_OR_ERROR: Self = Self(1 << 8);
@@ -28,6 +28,10 @@ impl Flags {
 
     /// The inbox has so many messages of some node that this node is backlogged.
     pub const BACKLOG: Self = Self(1 << 10);
+    /// A tick would change the cell.
+    pub const TICKING: Self = Self(1 << 11);
+    /// A step is enabled that must come before the next tick.
+    pub(super) const URGENT: Self = Self(1 << 12);
 
     pub(super) const fn of_phase(phase: Phase) -> Self {
         Self(1 << phase as u16)
@@ -75,5 +79,15 @@ impl StateFlags {
     #[inline(always)]
     pub fn is_quiet(self) -> bool {
         !self.any.has(Flags::RECEIVING)
+    }
+
+    #[inline(always)]
+    pub fn can_tick(self) -> bool {
+        self.any.has(Flags::TICKING) && !self.any.has(Flags::URGENT)
+    }
+
+    /// Whether time can pass without changing anything.
+    pub fn is_at_rest(self) -> bool {
+        !self.any.has(Flags::TICKING | Flags::URGENT)
     }
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     protocol::{ModelError, Node, Phase},
-    system::{Effect, LocalState, Map, Reaction, Step, System},
+    system::{Effect, LocalState, Map, Pause, Reaction, Step, System},
 };
 
 /// A step that is offered to a local state.
@@ -17,6 +17,13 @@ pub struct HandlerCall {
     pub step: Step<MessageId>,
 }
 
+impl HandlerCall {
+    /// No handler sees a message's age, so all ages share one call.
+    pub fn new(messages: &MessageTable, local: LocalId, step: Step<MessageId>) -> Self {
+        Self { local, step: step.map(|&message| messages.as_sent(message)) }
+    }
+}
+
 /// One way that a call can go. A call whose guard is false has none.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct HandlerResult {
@@ -24,6 +31,8 @@ pub struct HandlerResult {
     pub sends: Sends,
     /// The handler that ran, by its index in the outline.
     pub handler: Option<u32>,
+    pub starts_timers: bool,
+    pub drifts: bool,
 }
 
 /// What the properties can tell of a local state. A step that keeps it is invisible.
@@ -31,6 +40,7 @@ pub struct HandlerResult {
 pub struct VisiblePart {
     pub phase: Phase,
     pub requests: u32,
+    pub pause: Option<Pause>,
     pub projection: LocalProjectionId,
 }
 
@@ -115,7 +125,13 @@ impl HandlerCache {
             Err(error) if error.past_limit => return Err(error.clone()),
             Err(_) => {
                 let target = Target::GUARD_FAILED;
-                self.results.push(HandlerResult { target, sends: Sends::NOTHING, handler: None });
+                self.results.push(HandlerResult {
+                    target,
+                    sends: Sends::NOTHING,
+                    handler: None,
+                    starts_timers: false,
+                    drifts: false,
+                });
             }
             Ok(outcomes) => {
                 for outcome in outcomes {
@@ -128,7 +144,13 @@ impl HandlerCache {
                         ),
                     };
                     let handler = outcome.handler.map(|index| index as u32);
-                    self.results.push(HandlerResult { target, sends, handler });
+                    self.results.push(HandlerResult {
+                        target,
+                        sends,
+                        handler,
+                        starts_timers: !outcome.started.is_empty(),
+                        drifts: outcome.drifts(),
+                    });
                 }
             }
         }
@@ -150,8 +172,8 @@ impl HandlerCache {
         } else {
             self.projections.intern(&claims.project(system, &LocalState::from_bytes(bytes))?)
         };
-        let (phase, requests) = LocalState::header(bytes);
-        self.visible_parts.push(VisiblePart { phase, requests, projection });
+        let LocalState { phase, requests, pause, .. } = LocalState::header(bytes);
+        self.visible_parts.push(VisiblePart { phase, requests, pause, projection });
         Ok(self.locals.intern(bytes))
     }
 

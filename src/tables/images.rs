@@ -265,7 +265,9 @@ impl Tables {
         self.images.as_ref().map_or(cell, |images| images.cells[node].representative(cell))
     }
 
+    /// One message that stands for all ages of all its images.
     pub fn message_orbit(&self, message: MessageId) -> MessageId {
+        let message = self.messages.as_sent(message);
         self.images.as_ref().map_or(message, |images| images.messages.representative(message))
     }
 

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     protocol::Node,
-    system::{GlobalState, LocalState, Transition},
+    system::{GlobalState, LocalState, Step, Transition},
 };
 
 impl Tables {
@@ -83,13 +83,17 @@ impl Tables {
 
     /// How many messages one of a cell's moves sends.
     pub fn messages_sent(&self, node: Node, cell: CellId, mv: &Move) -> u32 {
-        let call = HandlerCall { local: self.local(node, cell), step: mv.step };
+        if mv.step == Step::Tick {
+            return 0;
+        }
+        let call = HandlerCall::new(&self.messages, self.local(node, cell), mv.step);
         let results = self.handlers[node].results(call).expect("the move came from it");
         self.messages.sent(results[self.branch(node, cell, mv)].sends).count() as u32
     }
 
     fn branch(&self, node: Node, cell: CellId, mv: &Move) -> usize {
         let mut branches = self.moves(node, cell).iter().filter(|other| other.step == mv.step);
-        branches.position(|branch| branch == mv).expect("the move is one of this cell's")
+        let branch = branches.position(|branch| branch == mv);
+        branch.or((mv.step == Step::Tick).then_some(0)).expect("the move is one of this cell's")
     }
 }

@@ -11,6 +11,7 @@ use crate::{
 
 #[derive(Clone)]
 pub struct MessageTable {
+    /// All ages of a message have consecutive ids, from age 0 up.
     messages: TiVec<MessageId, Message>,
     ids: Map<Envelope, MessageId>,
     /// Under endless loss, the first message with each identity.
@@ -76,11 +77,21 @@ impl MessageTable {
         self.messages[first..].iter().map(|message| &message.envelope)
     }
 
+    /// The same message at age 0.
+    #[inline]
+    pub fn as_sent(&self, message: MessageId) -> MessageId {
+        MessageId(message.0 - self.envelope(message).age)
+    }
+
+    pub(super) fn after_tick(&self, system: &System, message: MessageId) -> MessageId {
+        MessageId(self.as_sent(message).0 + system.age_after_tick(self.envelope(message).age))
+    }
+
     pub fn kind(&self, message: MessageId) -> &str {
         &self.messages[message].kind
     }
 
-    /// Under endless loss, one message that stands for all that differ only in their timestamps.
+    /// Under endless loss, one message that stands for all that differ only in timestamps and age.
     pub fn identity(&self, message: MessageId) -> MessageId {
         self.messages[message].identity
     }
@@ -104,21 +115,20 @@ impl MessageTable {
         if let Some(&known) = self.ids.get(envelope) {
             return known;
         }
-        self.body_bytes += envelope.body.as_ref().map_or(0, Vec::len);
-        let id = self.messages.next_key();
+        let first = self.messages.next_key();
         let identity = if system.loses_for_ever() {
-            *self.identities.entry(system.identity(envelope)).or_insert(id)
+            *self.identities.entry(system.identity(envelope)).or_insert(first)
         } else {
-            id
+            first
         };
-        self.messages.push(Message {
-            identity,
-            envelope: envelope.clone(),
-            kind: system.describe(envelope).0,
-            visible: claims.read_message(system, envelope),
-        });
-        self.ids.insert(envelope.clone(), id);
-        id
+        let (kind, visible) = (system.describe(envelope).0, claims.read_message(system, envelope));
+        for age in 0..=system.timing.delay.unwrap_or(0) {
+            let envelope = Envelope { age, ..envelope.clone() };
+            self.body_bytes += envelope.body.as_ref().map_or(0, Vec::len);
+            self.ids.insert(envelope.clone(), self.messages.next_key());
+            self.messages.push(Message { envelope, kind: kind.clone(), identity, visible });
+        }
+        MessageId(first.0 + envelope.age)
     }
 
     pub(super) fn intern_sends(

@@ -47,13 +47,13 @@ pub use self::{
     messages::{MessageTable, Sends},
     projection::Claims,
     reduction::Reduction,
-    state_vector::{MonitorTag, StateRef, StateVector, fault_field, field_count, tag_field},
+    state_vector::{MonitorTag, StateRef, StateVector, fault_fields, field_count, tag_field},
     stepper::{NodeMove, Stepper},
 };
 use crate::{
     limits::Stop,
     protocol::Node,
-    system::{Faults, GlobalState, NumberSet, Step, System},
+    system::{Faults, GlobalState, NumberSet, Step, System, TIMEKEEPER},
 };
 
 pub struct Tables {
@@ -138,7 +138,7 @@ impl Tables {
             images.is_none() || reduction == Reduction::Off,
             "the reduction needs real numbers"
         );
-        let may_be_graded = !system.has_faults() && images.is_none();
+        let may_be_graded = !system.has_faults() && !system.is_timed() && images.is_none();
         if let Some(images) = &images {
             initial = images.renaming.canonical(system, &initial);
         }
@@ -196,7 +196,7 @@ impl Tables {
 
     /// No state has more moves than this.
     fn most_moves(&self) -> usize {
-        self.cells.iter().map(|table| table.most_moves).sum()
+        1 + self.cells.iter().map(|table| table.most_moves).sum::<usize>()
     }
 
     #[inline(always)]
@@ -278,6 +278,9 @@ impl Tables {
                     _ => {}
                 }
             }
+        }
+        if flags.can_tick() {
+            visit(TIMEKEEPER, self.cells[TIMEKEEPER].tick_index(state.cell(TIMEKEEPER)), false);
         }
     }
 

@@ -15,14 +15,15 @@ impl MonitorTag {
     pub const NONE: Self = Self(0);
 }
 
-/// A global state: one field for each node's cell, then the fault counts, then a monitor's tag.
+/// A global state: one field for each node's cell, two for the fault counts, and a monitor's tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StateVector<Fields = Vec<u32>>(Fields);
 
 pub type StateRef<'a> = StateVector<&'a [u32]>;
 
-pub const fn fault_field(nodes: usize) -> usize {
-    nodes
+/// Checkpoints know the fields by these places.
+pub const fn fault_fields(nodes: usize) -> [usize; 2] {
+    [nodes, nodes + 2]
 }
 
 pub const fn tag_field(nodes: usize) -> usize {
@@ -30,7 +31,7 @@ pub const fn tag_field(nodes: usize) -> usize {
 }
 
 pub const fn field_count(nodes: usize) -> usize {
-    nodes + 2
+    nodes + 3
 }
 
 impl<Fields: AsRef<[u32]>> StateVector<Fields> {
@@ -57,7 +58,7 @@ impl<Fields: AsRef<[u32]>> StateVector<Fields> {
 
     #[inline(always)]
     pub fn faults(&self) -> Faults {
-        Faults(self.fields()[fault_field(self.nodes())])
+        Faults::from_words(fault_fields(self.nodes()).map(|field| self.fields()[field]))
     }
 
     #[inline(always)]
@@ -98,7 +99,8 @@ impl StateVector {
     }
 
     pub(super) fn set_faults(&mut self, faults: Faults) {
-        let field = fault_field(self.nodes());
-        self.0[field] = faults.0;
+        for (field, word) in fault_fields(self.nodes()).into_iter().zip(faults.to_words()) {
+            self.0[field] = word;
+        }
     }
 }

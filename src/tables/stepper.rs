@@ -7,7 +7,7 @@ use super::{
 use crate::{
     limits::{Budget, Stop},
     protocol::Node,
-    system::{GlobalState, System},
+    system::{GlobalState, Step, System},
 };
 
 /// A move, with the node that takes it.
@@ -61,6 +61,11 @@ impl<'a> Stepper<'a> {
         let mut next = state.to_vector();
         next.set_cell(node, mv.target.known());
         next.set_faults(self.system.faults_after(state.faults(), &mv.step));
+        if mv.step == Step::Tick {
+            for (node, cell) in state.cells().enumerate() {
+                next.set_cell(node, self.tables.cells[node].after_tick(cell));
+            }
+        }
         for send in self.tables.messages.send_sets.get(mv.sends).to_vec() {
             let receiver = send.receiver as Node;
             let (cells, context) = self.tables.cells_mut(self.system, receiver);

@@ -175,6 +175,8 @@ pub struct Lap<'a> {
     pub waiters: Vec<Node>,
     /// The weakly fair steps that have been enabled throughout, and were not taken.
     neglected: Vec<(Node, Step<Envelope>)>,
+    /// Whether it has had a tick, or a state at rest.
+    lets_time_pass: bool,
     /// Under endless loss, the identities of the messages that could be delivered, and that were.
     offered: Set<Envelope>,
     delivered: Set<Envelope>,
@@ -182,11 +184,12 @@ pub struct Lap<'a> {
 
 impl<'a> Lap<'a> {
     pub fn new(check: PropertyCheck<'a>, state: GlobalState) -> Self {
-        let mut neglected = state.obliged(check.system).collect_vec();
+        let mut neglected = state.obliged(check.system).map(as_sent).collect_vec();
         neglected.retain(|(_, step)| check.system.is_weakly_fair(&step.map(|message| message)));
         let waiters = state.in_phase(Phase::Waiting);
         Self {
             check,
+            lets_time_pass: state.is_at_rest(check.system),
             state,
             waiters,
             neglected,
@@ -208,25 +211,29 @@ impl<'a> Lap<'a> {
             return Err(Impossible);
         };
         waiters.retain(|&node| state.locals[node].phase == Phase::Waiting);
+        let taken = as_sent((transition.node, transition.step.clone()));
         neglected.retain(|owed| {
-            let was_taken = (owed.0, &owed.1) == (transition.node, &transition.step);
-            !was_taken && state.obliged(check.system).any(|enabled| enabled == *owed)
+            *owed != taken && state.obliged(check.system).map(as_sent).contains(owed)
         });
+        self.lets_time_pass |= transition.step == Step::Tick || state.is_at_rest(check.system);
         Ok(())
     }
 
     pub fn is_fair(&self) -> bool {
-        self.neglected.is_empty() && self.offered.is_subset(&self.delivered)
+        self.lets_time_pass && self.neglected.is_empty() && self.offered.is_subset(&self.delivered)
     }
 
     /// A step that is possible now, and that would make the lap fairer.
     pub fn owed(&self) -> Option<(Node, Step<Envelope>)> {
         let is_due = |it: Envelope| self.offered.contains(&it) && !self.delivered.contains(&it);
-        let mut possible = self.state.obliged(self.check.system);
-        self.neglected
-            .first()
-            .cloned()
-            .or_else(|| possible.find(|(_, step)| self.delivery(step).is_some_and(is_due)))
+        let system = self.check.system;
+        self.state.obliged(system).find(|possible @ (node, step)| {
+            let moves_time = *step == Step::Tick
+                || system.is_urgent(&step.map(|it| it), self.state.locals[*node].pause);
+            self.neglected.contains(&as_sent(possible.clone()))
+                || self.delivery(step).is_some_and(is_due)
+                || moves_time && !self.lets_time_pass
+        })
     }
 
     fn delivery(&self, step: &Step<Envelope>) -> Option<Envelope> {
@@ -236,6 +243,10 @@ impl<'a> Lap<'a> {
             None
         }
     }
+}
+
+fn as_sent((node, step): (Node, Step<Envelope>)) -> (Node, Step<Envelope>) {
+    (node, step.map(Envelope::as_sent))
 }
 
 /// A run in progress, with what the properties about one wait need to remember of it.
@@ -331,7 +342,7 @@ impl<'a> Execution<'a> {
             if taken.len() == most || self.check.budget.check_time().is_err() {
                 return None;
             }
-            let (node, step) = self.state.obliged(self.check.system).next()?;
+            let (node, step) = self.state.next_obliged(self.check.system)?;
             let transition = Transition { node, step, branch: 0 };
             self.take(&transition).ok()?;
             taken.push(transition);

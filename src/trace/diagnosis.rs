@@ -5,13 +5,13 @@ use std::fmt::Display;
 use itertools::Itertools;
 
 use super::{
-    Diagnosis, Event, Path, PropertyCheck, Step, confirm::Violation, deadlock::who_waits_for_whom,
-    recorder::Recorder,
+    Diagnosis, Event, Path, PropertyCheck, Step, TimerStart, confirm::Violation,
+    deadlock::who_waits_for_whom, recorder::Recorder,
 };
 use crate::{
     limits::Stop,
     protocol::{Node, Phase},
-    system::{System, Transition},
+    system::{Fault, System, Transition},
 };
 
 /// `violation` is what confirming the path gave.
@@ -20,6 +20,18 @@ pub fn diagnose(
     path: &Path,
     violation: Violation,
 ) -> Result<Diagnosis, Stop> {
+    let (system, mut diagnosis) = (check.system, describe(check, path, violation)?);
+    let has_some = |fault| system.faults.count(fault) > 0;
+    if system.timing.drift > 0 || has_some(Fault::Pause) || has_some(Fault::Jump) {
+        let steps = steps_of(check, &mut Recorder::without_variables(system), &path.transitions)?;
+        diagnosis
+            .summary
+            .extend((0..steps.len()).flat_map(|index| faults_of_time(system, &steps, index)));
+    }
+    Ok(diagnosis)
+}
+
+fn describe(check: PropertyCheck, path: &Path, violation: Violation) -> Result<Diagnosis, Stop> {
     let (property, max_wait) = (check.property.name(&check.system.outline), check.max_wait);
     let (system, name) = (check.system, |node| check.system.name(node));
     let plain = |summary: String, nodes: Vec<Node>| Diagnosis {
@@ -164,4 +176,40 @@ fn faults(system: &System, steps: &[Step]) -> String {
         _ => None,
     };
     steps.iter().filter_map(sentence).collect()
+}
+
+/// A sentence for each drift, pause or jump in the step with this index.
+fn faults_of_time(system: &System, steps: &[Step], index: usize) -> Vec<String> {
+    let (step, who) = (&steps[index], system.name(steps[index].node));
+    let ticks = |count: usize| format!("{count} tick{}", if count == 1 { "" } else { "s" });
+    let what = match step.event {
+        Event::Jump => vec![format!(
+            "the clock of {who} jumps ahead by {}",
+            ticks(step.ticks.unwrap_or(0) as usize)
+        )],
+        Event::Pause => {
+            let later = &steps[index..];
+            let end = later.iter().position(|it| (it.node, it.event) == (step.node, Event::Resume));
+            let length = later[..end.unwrap_or(later.len())]
+                .iter()
+                .filter(|it| it.event == Event::Tick)
+                .count();
+            vec![match (end, length) {
+                (None, 0) => format!("{who} pauses"),
+                (None, _) => format!("{who} pauses, and is still paused {} later", ticks(length)),
+                (Some(_), _) => format!("{who} pauses for {}", ticks(length)),
+            }]
+        }
+        _ => {
+            let drifting = step.started.iter().filter(|start| start.runs != start.ticks);
+            let drift = |TimerStart { timer, ticks: set, runs }: &TimerStart| {
+                format!(
+                    "{who} sets `{timer}` for {}, and it drifts to {runs}",
+                    ticks(*set as usize)
+                )
+            };
+            drifting.map(drift).collect()
+        }
+    };
+    what.iter().map(|what| format!(" At step {}, {what}.", index + 1)).collect()
 }

@@ -5,13 +5,17 @@ use std::io::{self, BufWriter, Write};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
 
-use crate::protocol::{Fields, MAX_NODES, Network, Node, Phase, Roles, Rounds};
+use super::Scope;
+use crate::{
+    protocol::{Fields, MAX_NODES, Node, Phase},
+    system::{Fault, System},
+};
 
 /// A counterexample. It holds no time, path or machine detail.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Trace {
-    /// The version of this format: 2 under endless loss, and otherwise 1.
+    /// The version of this format: 2 with time, pauses or endless loss, and otherwise 1.
     pub format: u32,
     /// The property that the run violates.
     pub property: String,
@@ -44,51 +48,6 @@ pub struct Source {
     pub text: Option<String>,
 }
 
-/// Everything besides the model that shapes its runs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Scope {
-    /// The number of nodes.
-    pub nodes: usize,
-    /// The parts that they play, in the order of their numbers.
-    #[serde(default, skip_serializing_if = "Roles::is_empty")]
-    pub roles: Roles,
-    /// The most requests that a node makes.
-    pub rounds: Rounds,
-    /// A node with this many messages of one kind in flight to one node makes no request, and takes
-    /// no action that sends.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub backlog: Option<u32>,
-    /// The order in which messages may arrive.
-    pub network: Network,
-    /// The K of `bounded-wait`.
-    pub max_wait: u32,
-    /// The most messages lost in a run.
-    pub loss: u8,
-    /// Whether any number of messages may be lost. `backlog` is then the most copies of one that a
-    /// link keeps, and holds nothing back.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub loss_forever: bool,
-    /// The most messages duplicated in a run.
-    pub duplicate: u8,
-    /// The most crashes in a run.
-    pub crash: u8,
-    /// The most restarts in a run.
-    pub restart: u8,
-    /// The value of each of the model's parameters.
-    #[serde(default, skip_serializing_if = "Fields::is_empty")]
-    pub params: Fields,
-    /// The parameters that were set, each as it was written.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub set: Vec<(String, String)>,
-    /// Each node's quorum, if the model reads it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub quorums: Option<Vec<Vec<Node>>>,
-    /// Each node's parent, if the model reads it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tree: Option<Vec<Node>>,
-}
-
 /// One node's part of a state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -99,20 +58,29 @@ pub struct NodeState {
     pub variables: Fields,
 }
 
-/// One atomic step of one node.
+/// One atomic step of one node, or a tick.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Step {
-    /// The node. For a lost or duplicated message, its receiver.
+    /// The node. For a lost or duplicated message, its receiver. For a tick, which moves all nodes, 0.
     pub node: Node,
     /// The kind of step.
     pub event: Event,
     /// The name of the action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
+    /// The name of the timer that runs out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timer: Option<String>,
+    /// The ticks by which a clock jumps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticks: Option<u32>,
     /// The message that arrives, is lost or is duplicated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<Message>,
+    /// With a delay, that message's age.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub age: Option<u32>,
     /// The messages that are put in flight. Those to a crashed node vanish. A duplicate is listed
     /// here with an id of its own.
     pub sent: Vec<Message>,
@@ -121,6 +89,15 @@ pub struct Step {
     pub dropped: Vec<usize>,
     /// The new values of the node's variables that change.
     pub changed: Fields,
+    /// For a tick, in place of `changed`: the new values of each node's timers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ticked: Vec<Fields>,
+    /// The timers that the step starts, or starts again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub started: Vec<TimerStart>,
+    /// The timers that ran before the step, and do not after it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stopped: Vec<String>,
     /// The node's phase after the step.
     pub phase: Phase,
     /// The line of the model, counted from 1, at which the handler that ran starts.
@@ -154,6 +131,49 @@ pub enum Event {
     Crash,
     /// A node starts afresh.
     Restart,
+    /// A timer runs out.
+    Timeout,
+    /// One unit of time passes.
+    Tick,
+    /// A node stops for a while.
+    Pause,
+    /// A paused node goes on.
+    Resume,
+    /// A node's clock jumps ahead.
+    Jump,
+}
+
+/// The start of a timer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TimerStart {
+    /// Its name.
+    pub timer: String,
+    /// The ticks for which it is set.
+    pub ticks: u32,
+    /// The ticks for which it will run. They differ from `ticks` under drift.
+    pub runs: u32,
+}
+
+impl Event {
+    pub(crate) fn is_fault(self) -> bool {
+        matches!(
+            self,
+            Self::Lose | Self::Duplicate | Self::Crash | Self::Restart | Self::Pause | Self::Jump
+        )
+    }
+}
+
+impl Step {
+    /// The name of its action or its timer.
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.action.as_deref().or(self.timer.as_deref())
+    }
+
+    /// Each node whose variables it may change, with the new values.
+    pub(crate) fn changes(&self) -> impl Iterator<Item = (Node, &Fields)> {
+        [(self.node, &self.changed)].into_iter().chain(self.ticked.iter().enumerate())
+    }
 }
 
 /// A message.
@@ -237,9 +257,10 @@ pub struct TraceError(String);
 impl Trace {
     const NEWEST_FORMAT: u32 = 2;
 
-    /// The oldest format whose readers would not misread a trace in this scope.
-    pub(crate) fn format_for(scope: &Scope) -> u32 {
-        if scope.loss_forever { 2 } else { 1 }
+    /// The oldest format whose readers would not misread a trace of this system.
+    pub(crate) fn format_for(system: &System) -> u32 {
+        let has_pauses = system.faults.count(Fault::Pause) > 0;
+        if system.loses_for_ever() || system.is_timed() || has_pauses { 2 } else { 1 }
     }
 
     /// The text of the trace's file.
@@ -327,7 +348,10 @@ impl Trace {
                 .map(|message| message.id)
                 .eq(sent.len()..sent.len() + step.sent.len());
             let named = step.sent.iter().flat_map(|message| [message.from, message.to]);
-            if !in_order || named.chain([step.node]).any(|node| node >= nodes) {
+            if !in_order
+                || step.ticked.len() > nodes
+                || named.chain([step.node]).any(|node| node >= nodes)
+            {
                 return Err(format!(
                     "step {number} names an unknown node, or numbers a message out of order"
                 ));
@@ -337,6 +361,7 @@ impl Trace {
         let Diagnosis { nodes: named, waits_for, cycle, refusal, .. } = &self.diagnosis;
         let unsent = waits_for.iter().any(|wait| sent.get(wait.message.id) != Some(&&wait.message));
         if unsent
+            || refusal.iter().any(|step| step.ticked.len() > nodes)
             || named
                 .iter()
                 .chain(cycle)

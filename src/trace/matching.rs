@@ -198,21 +198,23 @@ impl Candidate<'_> {
 pub fn has_same_effect(taken: &Step, stored: &Step) -> bool {
     let is_same =
         |(a, b): (&Message, &Message)| (a.to, &a.kind, &a.fields) == (b.to, &b.kind, &b.fields);
-    (&taken.changed, taken.phase, taken.error.is_some())
-        == (&stored.changed, stored.phase, stored.error.is_some())
+    (&taken.changed, &taken.ticked, taken.phase, taken.error.is_some())
+        == (&stored.changed, &stored.ticked, stored.phase, stored.error.is_some())
         && taken.sent.len() == stored.sent.len()
         && taken.sent.iter().zip(&stored.sent).all(is_same)
 }
 
-/// The offered steps that have the stored step's event and action, and its message's sender and
-/// kind. If some also have its fields, only those.
+/// The offered steps that have the stored step's event and name, and its message's sender and
+/// kind. If some also have its fields or its age, only those.
 fn matching_steps(
     system: &System,
     recorder: &Recorder,
     stored: &Step,
 ) -> Vec<system::Step<Envelope>> {
     let mut steps = recorder.state.offered(system, stored.node);
-    steps.retain(|step| recorder::name(system, step) == (stored.event, stored.action.clone()));
+    steps.retain(|step| {
+        recorder::name(system, step) == (stored.event, stored.name().map(str::to_owned))
+    });
     if let Some(Message { from, kind, fields, .. }) = &stored.message {
         let describe = |step: &system::Step<&Envelope>| {
             step.message().map(|envelope| system.describe(envelope))
@@ -224,6 +226,11 @@ fn matching_steps(
         };
         if steps.iter().any(has_its_fields) {
             steps.retain(has_its_fields);
+        }
+        let has_its_age =
+            |step: &system::Step<&Envelope>| step.message().map(|it| it.age) == stored.age;
+        if steps.iter().any(has_its_age) {
+            steps.retain(has_its_age);
         }
     }
     steps.into_iter().map(|step| step.map(|&envelope| envelope.clone())).collect()

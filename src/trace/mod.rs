@@ -14,13 +14,15 @@ mod pump;
 mod record;
 mod recorder;
 mod replay;
+mod scope;
 mod shrink;
 
 pub use file::{
-    Diagnosis, Event, Failure, Fate, Message, NodeState, Scope, Source, Step, Trace, TraceError,
-    WaitsFor,
+    Diagnosis, Event, Failure, Fate, Message, NodeState, Source, Step, TimerStart, Trace,
+    TraceError, WaitsFor,
 };
 pub use replay::Replay;
+pub use scope::Scope;
 pub(crate) use {
     lift::lift,
     pump::Pump,

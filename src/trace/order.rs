@@ -47,8 +47,8 @@ pub fn readable(
         budget.check_time().ok()?;
         let quiet = reordering == Reordering::BetweenQuietStates && recorder.state.is_quiet(system);
         let step = recorder.take(transition)?;
-        // A crash takes with it what is in flight to its node, so it stays where it happened.
-        if quiet || step.error.is_some() || step.event == Event::Crash {
+        // A crash takes with it what is in flight to its node, and a tick moves all nodes.
+        if quiet || step.error.is_some() || matches!(step.event, Event::Crash | Event::Tick) {
             barriers.extend([index, index + 1]);
         }
         causes.push(step.message.map(|message| senders[message.id]));
@@ -76,7 +76,10 @@ pub fn readable(
             let index = scheduler.queues[node].remove(position)?;
             scheduler.places[index] = Some(transitions.len());
             scheduler.latest[node] = Some(transitions.len());
-            if let Some((local, _)) = scheduler.take(&scheduler.locals[node], index) {
+            if path.transitions[index].step == Step::Tick {
+                scheduler.locals =
+                    scheduler.locals.iter().map(|it| system.local_after_tick(it)).collect();
+            } else if let Some((local, _)) = scheduler.take(&scheduler.locals[node], index) {
                 scheduler.locals[node] = local;
             }
             transitions.push(path.transitions[index].clone());

@@ -12,7 +12,12 @@ use super::{
     order::{REORDERINGS, readable},
     recorder::{Recorder, show_node},
 };
-use crate::{limits::Stop, protocol::Fields, store::SpillFile};
+use crate::{
+    limits::Stop,
+    protocol::Fields,
+    store::SpillFile,
+    system::{GlobalState, Transition},
+};
 
 /// About what an entry of a small map takes besides its name and value, with its spare capacity.
 const MAP_ENTRY_BYTES: usize = 400;
@@ -42,6 +47,7 @@ pub fn record(
 ) -> Result<Option<Recording>, Stop> {
     // Any order will do, so most of the time is left for the recording itself.
     let for_ordering = check.budget.share_of_time(4);
+    let path = &without_needless_drift(PropertyCheck { budget: &for_ordering, ..check }, path);
     let reordered =
         REORDERINGS.into_iter().filter_map(|it| readable(check.system, path, it, &for_ordering));
     for path in reordered.chain(std::iter::once_with(|| path.clone())) {
@@ -50,6 +56,26 @@ pub fn record(
         }
     }
     Ok(None)
+}
+
+/// Makes exact each timer whose drift the violation does not need, so that none is blamed for it.
+fn without_needless_drift(check: PropertyCheck, path: &Path) -> Path {
+    let (system, mut path) = (check.system, path.clone());
+    let mut state = GlobalState::initial(system);
+    for index in (0..path.transitions.len()).take_while(|_| system.timing.drift > 0) {
+        let Transition { node, ref step, branch } = path.transitions[index];
+        // The exact outcome comes just before those that drift.
+        let outcomes = state.outcomes(system, node, step);
+        let exact = outcomes.iter().take(branch + 1).rposition(|outcome| !outcome.drifts());
+        if let Some(exact) = exact.filter(|&exact| exact != branch) {
+            path.transitions[index].branch = exact;
+            if !matches!(check.confirm(&path), Ok(Some(_))) {
+                path.transitions[index].branch = branch;
+            }
+        }
+        state.take(system, &path.transitions[index]);
+    }
+    path
 }
 
 /// A path's trace without its steps, or `None` if the path does not violate the property.
@@ -63,7 +89,7 @@ pub(super) fn head(
     let system = check.system;
     let show = |local| check.budget.check(0).map(|()| show_node(system, local));
     Ok(Some(Trace {
-        format: Trace::format_for(scope),
+        format: Trace::format_for(system),
         property: check.property.name(&system.outline).to_owned(),
         model: model.clone(),
         scope: scope.clone(),
@@ -140,6 +166,6 @@ fn heap_bytes(step: &Step) -> usize {
         fields.iter().map(|(name, value)| MAP_ENTRY_BYTES + name.len() + of_value(value)).sum()
     }
     let messages = step.sent.iter().chain(&step.message);
-    of_fields(&step.changed)
+    step.changes().map(|(_, changed)| of_fields(changed)).sum::<usize>()
         + messages.map(|message| size_of_val(message) + of_fields(&message.fields)).sum::<usize>()
 }

@@ -1,10 +1,12 @@
 //! Writes down the steps of a run, with names and plain values.
 
-use std::collections::VecDeque;
+use std::{cmp::Reverse, collections::VecDeque};
 
-use super::{Event, Failure, Message, NodeState, Step};
+use itertools::Itertools;
+
+use super::{Event, Failure, Message, NodeState, Step, TimerStart};
 use crate::{
-    protocol::Fields,
+    protocol::{Fields, Node},
     system::{self, Effect, Envelope, GlobalState, Map, Outcome, System, Transition},
 };
 
@@ -43,10 +45,14 @@ impl<'a> Recorder<'a> {
     /// As [`Self::take`], for a step whose outcome is known.
     pub fn apply(
         &mut self,
-        Transition { node, step, .. }: &Transition,
+        Transition { node, step, branch }: &Transition,
         outcome: &Outcome,
     ) -> Option<Step> {
         let (system, node) = (self.system, *node);
+        if *step == system::Step::Tick {
+            return Some(self.tick(node, outcome));
+        }
+        let ran_before = self.running_timers(node);
         let (changed, sent, error) = match &outcome.effect {
             Effect::Done { local, sent } => (
                 self.changes(&self.state.locals[node].variables, &local.variables),
@@ -73,11 +79,72 @@ impl<'a> Recorder<'a> {
             ids.rotate_right(1);
             ids.push_front(original.id);
         }
-        let (event, action) = name(system, step);
+        let (event, name) = name(system, step);
         let line =
             outcome.handler.and_then(|handler| Some(system.outline.handlers.get(handler)?.line));
-        let phase = self.state.locals[node].phase;
-        Some(Step { node, event, action, message, sent, dropped, changed, phase, line, error })
+        let (running, timers) = (self.running_timers(node), &system.outline.timers);
+        let stopped = ran_before.into_iter().filter(|timer| !running.contains(timer));
+        let started = outcome.started.iter().filter(|_| error.is_none());
+        Some(Step {
+            action: name.clone().filter(|_| event == Event::Action),
+            timer: name.filter(|_| event == Event::Timeout),
+            ticks: (event == Event::Jump).then_some(*branch as u32 + 1),
+            age: system.timing.delay.and(step.message()).map(|envelope| envelope.age),
+            started: Vec::from_iter(started.map(|it| TimerStart {
+                timer: timers[it.timer].clone(),
+                ticks: it.ticks,
+                runs: it.runs,
+            })),
+            stopped: stopped.map(|timer| timers[timer].clone()).collect(),
+            message,
+            sent,
+            dropped,
+            changed,
+            line,
+            error,
+            ..self.bare_step(node, event)
+        })
+    }
+
+    fn tick(&mut self, node: Node, outcome: &Outcome) -> Step {
+        let (system, before) = (self.system, self.state.locals.clone());
+        self.state.apply(system, node, &system::Step::Tick, &outcome.effect);
+        // Copies of different ages may now be alike, and the older stay first.
+        let by_age = self.ids.drain().sorted_by_key(|(envelope, _)| Reverse(envelope.age));
+        for (envelope, ids) in by_age {
+            let age = system.age_after_tick(envelope.age);
+            self.ids.entry(Envelope { age, ..envelope }).or_default().extend(ids);
+        }
+        let locals = before.iter().zip(&self.state.locals);
+        let ticked = locals.map(|(old, new)| self.changes(&old.variables, &new.variables));
+        Step { ticked: ticked.collect(), ..self.bare_step(node, Event::Tick) }
+    }
+
+    /// A step that has just been taken, without its effects.
+    fn bare_step(&self, node: Node, event: Event) -> Step {
+        Step {
+            node,
+            event,
+            action: None,
+            timer: None,
+            ticks: None,
+            message: None,
+            age: None,
+            sent: Vec::new(),
+            dropped: Vec::new(),
+            changed: Fields::new(),
+            ticked: Vec::new(),
+            started: Vec::new(),
+            stopped: Vec::new(),
+            phase: self.state.locals[node].phase,
+            line: None,
+            error: None,
+        }
+    }
+
+    fn running_timers(&self, node: Node) -> Vec<usize> {
+        let running = self.system.running_timers(&self.state.locals[node]);
+        running.into_iter().map(|(timer, _)| timer).collect()
     }
 
     fn changes(&self, before: &[u8], after: &[u8]) -> Fields {
@@ -118,7 +185,7 @@ pub fn show_message(system: &System, id: usize, envelope: &Envelope) -> Message 
     Message { id, from: envelope.from, to: envelope.to, kind, fields }
 }
 
-/// A step's event, and its name if it is an action.
+/// A step's event, and the name of its action or its timer.
 pub fn name<M>(system: &System, step: &system::Step<M>) -> (Event, Option<String>) {
     let event = match step {
         system::Step::Request => Event::Request,
@@ -129,6 +196,13 @@ pub fn name<M>(system: &System, step: &system::Step<M>) -> (Event, Option<String
         system::Step::Duplicate(_) => Event::Duplicate,
         system::Step::Crash => Event::Crash,
         system::Step::Restart => Event::Restart,
+        system::Step::Tick => Event::Tick,
+        system::Step::Pause => Event::Pause,
+        system::Step::Resume => Event::Resume,
+        system::Step::Jump => Event::Jump,
+        system::Step::Timeout(index) => {
+            return (Event::Timeout, Some(system.outline.timers[*index as usize].clone()));
+        }
         system::Step::Action(index) => {
             return (Event::Action, Some(system.outline.actions[*index as usize].name.clone()));
         }

@@ -140,7 +140,7 @@ fn attempt(
     Err(ReplayError::Inapplicable(obstacle))
 }
 
-/// An action or a kind of message that the trace names and the model lacks.
+/// An action, a timer or a kind of message that the trace names and the model lacks.
 fn missing_name(
     check: PropertyCheck,
     trace: &Trace,
@@ -153,6 +153,10 @@ fn missing_name(
         actions.find(|&name| outline.actions.iter().all(|action| action.name != *name))
     {
         return Some(format!("action `{action}`"));
+    }
+    let mut timers = trace.steps.iter().filter_map(|step| step.timer.as_ref());
+    if let Some(timer) = timers.find(|name| !outline.timers.contains(name)) {
+        return Some(format!("timer `{timer}`"));
     }
     let kinds = || trace.steps.iter().flat_map(|step| &step.sent).map(|message| &message.kind);
     // A Rust protocol lists no kinds. One has probably been renamed if the run now sends a new one.

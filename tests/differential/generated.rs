@@ -48,7 +48,7 @@ pub fn run_cases<K: Strategy>(
 #[test]
 fn every_search_agrees_with_the_oracle_on_generated_models() {
     let (models, census) = (setting("DMX_MODELS", QUICK_MODELS), RefCell::new(Census::default()));
-    let family = prop_oneof![2 => Just(Family::Random), 2 => Just(Family::Commuting), 1 => Just(Family::Mutant)];
+    let family = prop_oneof![2 => Just(Family::Random), 2 => Just(Family::Timed), 2 => Just(Family::Commuting), 1 => Just(Family::Mutant)];
     run_cases(models, family, |family, dice| try_one(family, dice, &mut census.borrow_mut()));
     let census = census.into_inner();
     println!("{census}");

@@ -100,7 +100,9 @@ fn continue_wave(stepper: &mut Stepper, Wave { state, due }: &Wave) -> Result<Ve
     for taken in moves {
         let (step, mut due) = (taken.mv.step, due.clone());
         match step {
-            Step::Action(_) => {}
+            Step::Action(_) | Step::Timeout(_) => {}
+            // Time passes only when nothing else is left. A tick is the last of the moves.
+            Step::Tick if wave_is_over && !more_can_arrive => due.clear(),
             Step::Deliver(message) if let Ok(place) = due.binary_search(&message) => {
                 due.remove(place);
             }

@@ -18,7 +18,7 @@ use crate::{
     search::ExploredStates,
     store::{Key, Layout, compare, keys, less, with_width},
     system::Mapping,
-    tables::{CellId, Expansion, StateVector, fault_field, tag_field},
+    tables::{CellId, Expansion, StateVector, fault_fields, tag_field},
 };
 
 pub struct StateIndex<'a> {
@@ -57,8 +57,9 @@ impl<'a> StateIndex<'a> {
         // Nodes with few cells go lowest, so that most steps lead a short way.
         let by_size = (0..nodes).rev().sorted_by_key(|&node| tables.cell_count(node));
         budget.check(Layout::bytes(nodes, explored.layout().places().len()))?;
-        let layout =
-            explored.layout().contiguous(by_size.chain([fault_field(nodes), tag_field(nodes)]));
+        let layout = explored
+            .layout()
+            .contiguous(by_size.chain(fault_fields(nodes).into_iter().chain([tag_field(nodes)])));
         with_width!(layout.width(), W => {
             repack_and_sort::<W>(words.as_chunks_mut().0, explored, &layout, budget)?
         });

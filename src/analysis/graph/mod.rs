@@ -222,7 +222,7 @@ impl GraphReader<'_> {
     }
 
     /// It leaves the state in `self.state`.
-    fn flags(&mut self, id: StateId) -> StateFlags {
+    pub fn flags(&mut self, id: StateId) -> StateFlags {
         let tables = self.graph.tables();
         tables.state_flags(self.state(id), &mut Vec::new()).expect("the search expanded it")
     }
@@ -239,7 +239,7 @@ mod tests {
         limits::Limits,
         protocol::{Network, Rounds, Topology},
         search::{Bfs, Communicator, Resources, Search, SearchConfig},
-        system::Faults,
+        system::{Fault, Faults},
     };
 
     #[test]
@@ -247,7 +247,7 @@ mod tests {
         let topology = Topology::new(5, &Default::default(), &Default::default()).unwrap();
         let model = Model::parse("m", "m", include_str!("../../../models/raymond.dmx")).unwrap();
         let protocol = Arc::new(model.instantiate(&topology, &[]).unwrap());
-        let faults = Faults::new(1, 0, 0, 0);
+        let faults = Faults::new(|fault| (fault == Fault::Loss).into());
         let budget = &Budget::new(Limits::default(), None, 0);
         let system = System::new(
             protocol,

@@ -1,5 +1,7 @@
 //! Weak fairness: a cycle is fair if no obliged step stays enabled throughout it without being taken.
 //! Under endless loss it must also take each delivery that is enabled anywhere on it.
+//!
+//! Time must go on as well. So a tick counts as enabled in every state that is not at rest.
 
 use std::collections::VecDeque;
 
@@ -9,7 +11,7 @@ use crate::{
     analysis::graph::{Edge, Graph, GraphReader, Marks, StateId},
     limits::{Budget, Stop},
     protocol::{Network, Node},
-    system::{Map, Mapping, Set, Step, Transition},
+    system::{Map, Mapping, Set, Step, TIMEKEEPER, Transition},
     tables::{CellId, Flags, MessageId, Move, Tables, Target},
 };
 
@@ -21,8 +23,10 @@ pub struct Obligation {
 }
 
 impl Obligation {
-    pub fn of(edge: &Edge) -> Self {
-        Self { node: edge.node, step: edge.mv.step }
+    const TICK: Self = Self { node: TIMEKEEPER, step: Step::Tick };
+
+    fn of(tables: &Tables, edge: &Edge) -> Self {
+        Self { node: edge.node, step: edge.mv.step.map(|&it| tables.messages().as_sent(it)) }
     }
 
     pub fn is_weakly_fair(self, graph: &Graph) -> bool {
@@ -32,7 +36,8 @@ impl Obligation {
     /// What it is called after an edge, unless that edge takes it. A message that stays in flight
     /// is renamed with the rest of the state.
     pub fn after(self, tables: &Tables, edge: &Edge, mapping: Mapping) -> Option<Self> {
-        let step = tables.step_image(self.step, mapping).filter(|_| self != Self::of(edge))?;
+        let step =
+            tables.step_image(self.step, mapping).filter(|_| self != Self::of(tables, edge))?;
         Some(Self { step, ..self })
     }
 }
@@ -64,6 +69,12 @@ pub fn is_fair(
             obligations.insert(Obligation { node, step: lasting.step });
         }
     }
+    if graph.system().is_timed()
+        && owed(Obligation::TICK)
+        && !members.iter().any(|&member| reader.flags(member).is_at_rest())
+    {
+        obligations.insert(Obligation::TICK);
+    }
     for &member in members {
         budget.check(0)?;
         for edge in reader.edges(member).1 {
@@ -83,11 +94,11 @@ pub fn is_fair(
 
 /// The actions that the backlog holds back, in every way that they can go, in all of these states.
 pub fn held_back_throughout(reader: &mut GraphReader, states: &[StateId]) -> Vec<Obligation> {
-    let mut held = obligations_in(reader, states[0]);
+    let (tables, mut held) = (reader.graph.tables(), obligations_in(reader, states[0]));
     for &state in states {
         held.retain(|&action| {
             let mut ways =
-                reader.edges(state).1.iter().filter(|edge| Obligation::of(edge) == action);
+                reader.edges(state).1.iter().filter(|edge| Obligation::of(tables, edge) == action);
             ways.clone().next().is_some() && ways.all(|edge| edge.mv.target == Target::HELD_BACK)
         });
         if held.is_empty() {
@@ -179,8 +190,9 @@ pub fn deliveries_in(reader: &mut GraphReader, state: StateId) -> Vec<MessageId>
 /// The weakly fair steps that are enabled in a state.
 pub fn obligations_in(reader: &mut GraphReader, state: StateId) -> Vec<Obligation> {
     let graph = reader.graph;
-    let edges = reader.edges(state).1.iter();
-    edges.map(Obligation::of).filter(|it| it.is_weakly_fair(graph)).dedup().collect()
+    let tick = (!reader.flags(state).is_at_rest()).then_some(Obligation::TICK);
+    let enabled = reader.edges(state).1.iter().map(|edge| Obligation::of(graph.tables(), edge));
+    enabled.filter(|it| it.is_weakly_fair(graph)).chain(tick).dedup().collect()
 }
 
 /// Builds a fair cycle in a fair component. It searches breadth first for the nearest edge

@@ -62,7 +62,8 @@ impl Visitor for PollingPass<'_> {
     fn open(&mut self, state: StateId, targets: &mut Vec<(StateId, bool)>) -> bool {
         for edge in self.reader.edges(state).1 {
             if self.kind != CycleKind::WithoutRequests || edge.mv.step != Step::Request {
-                let counts = self.kind == CycleKind::FairToWaiters || edge.node == self.waiter;
+                let counts = self.kind == CycleKind::FairToWaiters
+                    || edge.node == self.waiter && edge.mv.step != Step::Tick;
                 targets.extend(edge.target.map(|target| (target, counts)));
             }
         }

@@ -31,6 +31,9 @@ impl Body<'_> {
     ) -> Result<Stmt> {
         let (place, ty) = self.place(target)?;
         let Some(symbol) = symbol else {
+            if ty.has_timers() {
+                return self.set_timer(place, &ty, value);
+            }
             return Ok(Stmt::Assign(place, self.expect(value, &ty)?));
         };
         let operator = meaning(symbol, ty.unwrapped(), target.span.to(value.span))?;
@@ -76,7 +79,7 @@ impl Body<'_> {
         args: &[tree::Expr],
     ) -> Result<(Place, Method, Type)> {
         if !METHODS.contains(&name.text.as_str()) {
-            return Err(no_method(&self.expr(receiver)?.ty, name));
+            return Err(no_method(&self.expr_or_timers(receiver)?.ty, name));
         }
         let (place, ty) = self.place(receiver)?;
         let (method, element) = method_of(&ty, name)?;
@@ -153,6 +156,7 @@ fn no_method(ty: &Type, name: &Name) -> SourceError {
         (_, "len" | "size" | "length" | "is_empty") => "write `len(c)`",
         (_, "contains") => "write `x in c`",
         (_, "clear") => "assign `{}` or `[]`",
+        (Type::Timer, _) => "`t = 5` starts a timer, and `t = none` stops it",
         (Type::Set(_), _) => "a set has `add` and `remove`",
         (Type::List(_), _) => "a list has `append`, `remove`, `pop_front` and `pop_back`",
         _ => "only sets and lists have methods",

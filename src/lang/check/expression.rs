@@ -6,6 +6,7 @@ use super::{
     body::{Body, Typed, mismatch},
     names::{Global, unknown, within_size},
     operator::{binary, field},
+    timer,
 };
 use crate::{
     lang::{
@@ -39,6 +40,11 @@ impl Body<'_> {
     }
 
     pub fn expr(&mut self, expr: &tree::Expr) -> Result<Typed> {
+        let typed = self.expr_or_timers(expr)?;
+        if typed.ty.has_timers() { Err(timer::unreadable(expr.span)) } else { Ok(typed) }
+    }
+
+    pub fn expr_or_timers(&mut self, expr: &tree::Expr) -> Result<Typed> {
         self.height = self.height.max(self.block_depth + expr.height);
         let span = expr.span;
         let (kind, ty) = match &expr.kind {

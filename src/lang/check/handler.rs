@@ -13,7 +13,7 @@ const EVENTS: [&str; 4] = ["request", "enter", "exit", "restart"];
 impl Body<'_> {
     /// `earlier_actions` is the index that the handler takes if it is an action.
     pub fn handler(&mut self, written: &tree::Handler, earlier_actions: usize) -> Result<Handler> {
-        let mut fields = Vec::new();
+        let (mut fields, mut key) = (Vec::new(), Pattern::Ignore);
         let (trigger, peer) = match &written.trigger {
             tree::Trigger::Request => (Trigger::Request, None),
             tree::Trigger::Enter => (Trigger::Enter, None),
@@ -21,6 +21,11 @@ impl Body<'_> {
             tree::Trigger::Restart => (Trigger::Restart, None),
             tree::Trigger::Action { .. } => (Trigger::Action(earlier_actions), None),
             tree::Trigger::CrashOf(crashed) => (Trigger::CrashOf, Some(crashed)),
+            tree::Trigger::Timeout { timer, key: name } => {
+                let trigger;
+                (trigger, key) = self.timeout(timer, name.as_ref())?;
+                (trigger, None)
+            }
             tree::Trigger::Message { name, fields: patterns, sender } => {
                 let found = self.names.messages.find(name, "message");
                 let (kind, message) = found.map_err(|error| as_an_event(error, &name.text))?;
@@ -33,7 +38,7 @@ impl Body<'_> {
         if let Some(name) = peer {
             self.warn_if_it_hides_a_var(name, &Type::Node);
         }
-        let peer = peer.map_or(Ok(Pattern::Ignore), |name| self.bind_name(name, &Type::Node, 0))?;
+        let peer = peer.map_or(Ok(key), |name| self.bind_name(name, &Type::Node, 0))?;
         let guard =
             written.guard.as_ref().map(|test| self.expect(test, &Type::Bool)).transpose()?;
         Ok(Handler {
@@ -91,6 +96,8 @@ impl Body<'_> {
 fn as_an_event(error: SourceError, name: &str) -> SourceError {
     if name == "crash" {
         error.help("write `on crash of j`")
+    } else if name == "timeout" {
+        error.help("name the timer: `var t: timer`, and `on timeout t { }`")
     } else if EVENTS.contains(&name) {
         error.help(format!("the event is written `on {name} {{ }}`, and its guard `{name} when`"))
     } else {

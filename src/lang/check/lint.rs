@@ -64,7 +64,11 @@ pub fn whole_model(file: &File, program: &Program, mentioned: &Uses, text: &str)
         let (name, is_read) =
             (&written.name, is_used(Use::OwnVar(index)) || is_used(Use::AnyVar(index)));
         lints.extend(hidden_phase(name, &var.field.ty));
-        if is_read && !is_used(Use::Change(index)) && is_literal(&var.first) {
+        if is_used(Use::Change(index)) {
+            continue;
+        } else if var.first.is_none() {
+            lints.push(Lint::new(name.span, format!("the timer `{}` is never started", name.text)));
+        } else if is_read && var.first.as_ref().is_some_and(is_literal) {
             let message = format!(
                 "`{}` is read but never changed; if it is a constant, make it a `param`",
                 name.text

@@ -11,14 +11,15 @@ mod names;
 mod operator;
 mod outline;
 mod statement;
+mod timer;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     diagnostic::{Lint, Result, SourceError},
     ir::{
-        Expr, ExprKind, Guard, GuardKind, Handler, Owner, Param, Program, Role, Rounds, Stmt,
-        Tracked, Trigger, Unary, Use, Var,
+        Expr, ExprKind, Field, Guard, GuardKind, Handler, Owner, Param, Program, Role, Rounds,
+        Stmt, Tracked, Trigger, Unary, Use, Var,
     },
     limits::MAX_WARNINGS,
     syntax::tree::{self, File, FunctionBody},
@@ -52,6 +53,7 @@ pub fn check(file: &File, names: &Names, text: &str) -> Result<Program> {
         roles: checker.roles()?,
         rounds: file.rounds.as_ref().map(|rounds| checker.rounds(rounds)).transpose()?,
         backlog: checker.number(backlog, EvalContext::Constant)?.map(|count| count.expr),
+        delay: checker.number(file.delay.as_ref(), EvalContext::Constant)?.map(|ticks| ticks.expr),
         max_wait: checker
             .number(file.max_wait.as_ref(), EvalContext::Constant)?
             .map(|count| count.expr),
@@ -254,9 +256,20 @@ impl<'a> Checker<'a> {
     fn vars(&mut self) -> Result<Vec<Var>> {
         let mut vars = Vec::new();
         for tree::Var { name, ty, value, durable, role } in &self.file.vars {
-            let field = self.names.field(name, ty)?;
-            let first =
-                self.expr_in(*role, value, &field.ty, EvalContext::FirstValue(vars.len()))?.expr;
+            let field = Field { name: name.text.clone(), ty: self.names.resolve_for_var(ty)? };
+            let context = EvalContext::FirstValue(vars.len());
+            let first = match value {
+                _ if field.ty.has_timers() => {
+                    timer::stopped_at_first(value.as_ref()).map(|()| None)?
+                }
+                Some(value) => Some(self.expr_in(*role, value, &field.ty, context)?.expr),
+                None => {
+                    return Err(SourceError::new(
+                        name.span,
+                        format!("`{}` needs a first value", name.text),
+                    ));
+                }
+            };
             vars.push(Var { field, first, durable: *durable, role: *role });
         }
         Ok(vars)

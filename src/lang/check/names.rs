@@ -154,7 +154,7 @@ impl Names {
                 var.role,
                 &var.name,
                 Global::Var(index),
-                names.resolve(&var.ty)?,
+                names.resolve_for_var(&var.ty)?,
             )?;
         }
         for (index, tree::Message { name, fields, reliable }) in file.messages.iter().enumerate() {
@@ -284,6 +284,24 @@ impl Names {
         Ok(Field { name: name.text.clone(), ty: self.resolve(ty)? })
     }
 
+    /// A variable may also be a timer or a map of timers, unless the model has its own `timer` type.
+    pub fn resolve_for_var(&self, written: &tree::Type) -> Result<Type> {
+        let is_timer = |ty: &tree::Type| {
+            matches!(&ty.kind, TypeKind::Named(name, args) if name.text == "timer" && args.is_empty())
+                && self.types.get("timer").is_none()
+        };
+        match &written.kind {
+            _ if is_timer(written) => Ok(Type::Timer),
+            TypeKind::Named(name, args)
+                if let ("map", [key, value]) = (&*name.text, &args[..])
+                    && is_timer(value) =>
+            {
+                self.named_type(name, &[self.resolve(key)?, Type::Timer], written.span)
+            }
+            _ => self.resolve(written),
+        }
+    }
+
     pub fn resolve(&self, written: &tree::Type) -> Result<Type> {
         let all = |types: &[tree::Type]| -> Result<Vec<Type>> {
             types.iter().map(|ty| self.resolve(ty)).collect()
@@ -313,6 +331,8 @@ impl Names {
             }),
             (text, _) => match self.types.get(text) {
                 Some(ty) if args.is_empty() => Ok(ty.clone()),
+                None if text == "timer" => Err(SourceError::new(span, "a timer cannot stand here")
+                    .help("write `var t: timer`, or `var t: map<node, timer>`")),
                 None if !BUILTIN_TYPES.contains(&text) => {
                     let known = self.types.names().chain(BUILTIN_TYPES);
                     Err(unknown("type", name).or_help(advice_on_type(text)).suggest(text, known))

@@ -40,12 +40,13 @@ impl Body<'_> {
     }
 
     pub fn compare(&mut self, left: &tree::Expr, how: Comparison, right: &tree::Expr) -> Checked {
-        let kind = comparison(self.expr(left)?, how, self.expr(right)?)?;
+        let kind =
+            comparison(self.operand(left, how, right)?, how, self.operand(right, how, left)?)?;
         Ok((kind, Type::Bool))
     }
 
     pub fn index(&mut self, collection: &tree::Expr, index: &tree::Expr) -> Checked {
-        let collection = self.expr(collection)?.unwrapped();
+        let collection = self.expr_or_timers(collection)?.unwrapped();
         let (index, ty) = self.subscript(&collection.ty, collection.expr.span, index)?;
         Ok((binary(collection.expr, Operator::Index, index), ty))
     }
@@ -119,6 +120,7 @@ pub fn meaning(symbol: Symbol, ty: &Type, span: Span) -> Result<Operator> {
         (Symbol::Minus, Type::List(_)) => Some("write `l.remove(x)`, or a comprehension"),
         (Symbol::Union, Type::Bool) => Some("write `or`"),
         (Symbol::Intersection, Type::Bool) => Some("write `and`"),
+        (_, Type::Timer) => Some("start it again, as in `t = 5`"),
         (_, Type::Node | Type::Role(..)) => Some("`id(j)` is the number of node j"),
         _ => None,
     };

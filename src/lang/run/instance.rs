@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Value,
     machine::{Machine, Result},
+    timers::Timers,
 };
 use crate::{
     lang::{
@@ -16,7 +17,7 @@ use crate::{
     },
     protocol::{
         Context, Delivery, Event, Fields, ModelError, Node, Outline, Phase, Protocol, Rename,
-        Topology, Turn, View,
+        Topology, Turn, View, VisitTimer,
     },
 };
 
@@ -30,6 +31,7 @@ pub struct Instance {
     params: Vec<Value>,
     outline: Outline,
     topology: Topology,
+    timers: Timers,
     timestamps: Arc<Timestamps>,
 }
 
@@ -49,7 +51,9 @@ impl Instance {
     ) -> Self {
         let timestamps = Arc::new(Timestamps::of(&model, &params, &topology));
         outline.scales.clone_from(&timestamps.scales);
-        Self { model, params, outline, topology, timestamps }
+        let timers = Timers::of(model.program(), &topology);
+        outline.timers = timers.names();
+        Self { model, params, outline, topology, timers, timestamps }
     }
 
     /// By variable, the code that would let it grow without being renamed.
@@ -74,13 +78,18 @@ impl Protocol for Instance {
 
     fn initial(&self, at: &Context) -> Result<Vec<Value>> {
         let nodes = self.topology.nodes();
-        if at.topology.nodes() != nodes && !self.outline.scales.is_empty() {
+        if at.topology.nodes() != nodes
+            && !(self.outline.scales.is_empty() && self.outline.timers.is_empty())
+        {
             return Err(ModelError::new(format!("the instance was made for {nodes} nodes")));
         }
         let mut machine = self.machine(*at, Vec::new());
-        for var in &self.model.program().vars {
-            let first =
-                if overlap(var.role, at.role()) { machine.store(&var.first)? } else { Value::None };
+        for (index, var) in self.model.program().vars.iter().enumerate() {
+            let first = match &var.first {
+                _ if !overlap(var.role, at.role()) => Value::None,
+                Some(first) => machine.store(first)?,
+                None => self.timers.stopped(index),
+            };
             machine.vars.to_mut().push(first);
         }
         machine.vars.to_mut().extend(at.role().map(Value::count));
@@ -99,9 +108,12 @@ impl Protocol for Instance {
             Event::Exit => GuardKind::Exit,
             Event::Crash => GuardKind::Crash,
             Event::Restart => GuardKind::Restart,
+            Event::Pause => GuardKind::Pause,
+            Event::Jump => GuardKind::Jump,
+            Event::Timeout(_) => return Ok(true),
             // A role that has no use for crash notices drops them.
             Event::CrashOf(_) if !program.handles(role, Trigger::CrashOf) => return Ok(true),
-            _ => return Ok(machine.accept(event)?.is_some()),
+            _ => return Ok(machine.accept(event, &self.timers)?.is_some()),
         };
         machine.meets(kind)
     }
@@ -113,7 +125,7 @@ impl Protocol for Instance {
         event: Event<&Message>,
     ) -> Result<()> {
         let mut machine = self.machine(**turn, mem::take(state));
-        let outcome = machine.accept(event).and_then(|accepted| {
+        let outcome = machine.accept(event, &self.timers).and_then(|accepted| {
             let Some((index, handler)) = accepted else { return Ok(()) };
             turn.ran(index);
             machine.run(&handler.body, turn)
@@ -175,6 +187,10 @@ impl Protocol for Instance {
         self.reads(claim, Use::InFlight(message.kind))
     }
 
+    fn timers(&self, state: &mut Vec<Value>, visit: VisitTimer) {
+        self.timers.visit(state, visit);
+    }
+
     fn rename_state(&self, node: Node, state: &mut Vec<Value>, rename: Rename) {
         self.timestamps.rename_variables(node, state, rename);
     }
@@ -215,26 +231,33 @@ impl<'a> Machine<'a> {
     }
 
     /// The first handler whose guard accepts the event. Its names are left bound.
-    fn accept(&mut self, event: Event<&Message>) -> Result<Option<(usize, &'a Handler)>> {
-        let own = self.at.node;
+    fn accept(
+        &mut self,
+        event: Event<&Message>,
+        timers: &Timers,
+    ) -> Result<Option<(usize, &'a Handler)>> {
         let (trigger, peer, fields): (_, _, &[Value]) = match event {
-            Event::Request => (Trigger::Request, own, &[]),
-            Event::Enter => (Trigger::Enter, own, &[]),
-            Event::Exit => (Trigger::Exit, own, &[]),
-            Event::Restart => (Trigger::Restart, own, &[]),
-            Event::Action(action) => (Trigger::Action(action), own, &[]),
-            Event::CrashOf(crashed) => (Trigger::CrashOf, crashed, &[]),
+            Event::Request => (Trigger::Request, Value::None, &[]),
+            Event::Enter => (Trigger::Enter, Value::None, &[]),
+            Event::Exit => (Trigger::Exit, Value::None, &[]),
+            Event::Restart => (Trigger::Restart, Value::None, &[]),
+            Event::Action(action) => (Trigger::Action(action), Value::None, &[]),
+            Event::CrashOf(crashed) => (Trigger::CrashOf, Value::node(crashed), &[]),
             Event::Deliver { from, message } => {
-                (Trigger::Message(message.kind), from, &message.fields)
+                (Trigger::Message(message.kind), Value::node(from), &message.fields)
             }
-            Event::Crash => return Ok(None),
+            Event::Timeout(index) => {
+                let (var, key) = timers.place(index);
+                (Trigger::Timeout(var), key.cloned().unwrap_or(Value::None), &[])
+            }
+            Event::Crash | Event::Pause | Event::Jump => return Ok(None),
         };
         let handlers = self.program.handlers_of(self.at.role());
         for (index, handler) in handlers.filter(|(_, handler)| handler.trigger == trigger) {
             for (pattern, value) in handler.fields.iter().zip(fields) {
                 self.bind(pattern, value, handler.span)?;
             }
-            self.bind(&handler.peer, &Value::node(peer), handler.span)?;
+            self.bind(&handler.peer, &peer, handler.span)?;
             if handler.guard.as_ref().map_or(Ok(true), |guard| self.test(guard))? {
                 return Ok(Some((index, handler)));
             }

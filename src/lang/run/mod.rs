@@ -7,6 +7,7 @@ mod machine;
 mod operator;
 pub mod scope;
 mod statement;
+mod timers;
 mod value;
 
 pub use instance::{Instance, Message};

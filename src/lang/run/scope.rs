@@ -14,7 +14,8 @@ use crate::{
         syntax::parse_expression,
     },
     protocol::{
-        Backlog, DEFAULT_NODES, MAX_NODES, ModelError, Quorums, Role, Roles, Rounds, Topology, Tree,
+        Cap, DEFAULT_NODES, MAX_DELAY, MAX_NODES, ModelError, Quorums, Role, Roles, Rounds,
+        Topology, Tree,
     },
     spelling::nearest,
 };
@@ -97,7 +98,10 @@ pub fn instantiate(
         outline.rounds = rounds(&mut machine, declared)?;
     }
     if let Some(backlog) = &program.backlog {
-        outline.backlog = Backlog::Of(number(&mut machine, "backlog", backlog, 1, u32::MAX)?);
+        outline.backlog = Cap::Of(number(&mut machine, "backlog", backlog, 1, u32::MAX)?);
+    }
+    if let Some(delay) = &program.delay {
+        outline.delay = Cap::Of(number(&mut machine, "delay", delay, 1, MAX_DELAY)?);
     }
     if let Some(max_wait) = &program.max_wait {
         outline.max_wait = number(&mut machine, "max_wait", max_wait, 0, u32::MAX)?;

@@ -9,10 +9,10 @@ use super::{
 use crate::{
     lang::{
         ir::{Edit, End, Expr, Operator, Pattern, Place, Stmt, Trigger},
-        limits::MAX_SENDS,
+        limits::{MAX_SENDS, MAX_TICKS},
         source::Span,
     },
-    protocol::{Context, ModelError, Node, Turn},
+    protocol::{Context, ModelError, Node, Timer, Turn},
 };
 
 type Step<'s, 't> = &'s mut Turn<'t, Message>;
@@ -28,6 +28,7 @@ impl Machine<'_> {
     fn execute(&mut self, stmt: &Stmt, turn: Step) -> Result<()> {
         match stmt {
             Stmt::Assign(place, value) => self.assign(place, value),
+            Stmt::SetTimer(place, ticks) => self.set_timer(place, ticks),
             Stmt::Update(place, operator, operand) => self.update(place, *operator, operand),
             Stmt::Edit(place, edit, element) => self.edit(place, *edit, element),
             Stmt::Let(pattern, value) => {
@@ -128,6 +129,23 @@ impl Machine<'_> {
         let path = self.eval_all(&place.path)?;
         let value = self.eval(value)?;
         self.write(place, &path, value)
+    }
+
+    fn set_timer(&mut self, place: &Place, ticks: &Expr) -> Result<()> {
+        let path = self.eval_all(&place.path)?;
+        let timer = match self.eval(ticks)? {
+            Value::Scalar(length @ 1..=MAX_TICKS) => Timer::Started(length as u32),
+            Value::Scalar(length @ ..1) => {
+                let complaint = format!("starts a timer for {length} ticks, and the least is 1");
+                return Err(self.fault(place.span.to(ticks.span), &complaint));
+            }
+            Value::Scalar(_) => {
+                let message = format!("a timer runs for more than {MAX_TICKS} ticks");
+                return Err(self.past_limit(ticks.span, message));
+            }
+            _ => Timer::Stopped,
+        };
+        self.write(place, &path, timer.into())
     }
 
     fn update(&mut self, place: &Place, operator: Operator, operand: &Expr) -> Result<()> {

@@ -163,7 +163,13 @@ impl Flow<'_> {
 
     fn handle(&mut self, handler: &Handler) -> Result {
         let (program, node) = (self.program, self.node);
-        let has_peer = matches!(handler.trigger, Trigger::Message(_) | Trigger::CrashOf);
+        let has_peer = match handler.trigger {
+            Trigger::Message(_) | Trigger::CrashOf => true,
+            Trigger::Timeout(var) => {
+                matches!(&program.vars[var].field.ty, Type::Map(key, _) if key.is_node())
+            }
+            _ => false,
+        };
         for peer in if has_peer { 0..self.width } else { node..node + 1 } {
             let fields = match handler.trigger {
                 Trigger::Message(kind) => self.messages[kind][peer][node].clone(),
@@ -173,7 +179,11 @@ impl Flow<'_> {
             for (pattern, field) in handler.fields.iter().zip(&fields) {
                 destructure(pattern, field, &mut names);
             }
-            destructure(&handler.peer, &self.known(peer), &mut names);
+            destructure(
+                &handler.peer,
+                &if has_peer { self.known(peer) } else { Shape::Plain },
+                &mut names,
+            );
             self.vars = self.variables[node].clone();
             self.for_each_case(names, handler.span, &mut |flow| {
                 flow.eval_all(&handler.guard)?;
@@ -270,6 +280,11 @@ impl Flow<'_> {
                 Stmt::Assign(place, value) => {
                     let new = self.eval(value)?;
                     self.store(place, &new, place.span.to(value.span))?;
+                }
+                Stmt::SetTimer(place, ticks) => {
+                    self.read(place)?;
+                    let length = self.eval(ticks)?;
+                    self.algebra.obstruct(&length, place.span.to(ticks.span));
                 }
                 Stmt::Update(place, operator, operand) => {
                     let span = place.span.to(operand.span);

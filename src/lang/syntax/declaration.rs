@@ -10,10 +10,10 @@ use crate::{
     protocol::{ClaimKind, Network},
 };
 
-const KEYWORDS: &str = "network rounds backlog nodes max_wait require unchecked enum record message \
-    reliable param var durable fn request enter exit crash restart on action optional bound invariant \
+const KEYWORDS: &str = "network rounds backlog delay nodes max_wait require unchecked enum record message \
+    reliable param var durable fn request enter exit crash restart pause jump on action optional bound invariant \
     reachable role";
-const FOR_THE_WHOLE_MODEL: &str = "network rounds backlog nodes max_wait require unchecked enum \
+const FOR_THE_WHOLE_MODEL: &str = "network rounds backlog delay nodes max_wait require unchecked enum \
     record message reliable param role invariant reachable";
 
 impl Parser<'_> {
@@ -75,6 +75,7 @@ impl Parser<'_> {
             "network" => self.once(&mut file.network, Self::network)?,
             "rounds" => self.once(&mut file.rounds, Self::expression)?,
             "backlog" => self.once(&mut file.backlog, Self::backlog)?,
+            "delay" => self.once(&mut file.delay, Self::expression)?,
             "nodes" => self.once(&mut file.nodes, Self::expression)?,
             "max_wait" => self.once(&mut file.max_wait, Self::expression)?,
             "require" => file.requirements.push(self.expression()?),
@@ -92,6 +93,8 @@ impl Parser<'_> {
             "exit" => self.guard(&mut file.guards, GuardKind::Exit)?,
             "crash" => self.guard(&mut file.guards, GuardKind::Crash)?,
             "restart" => self.guard(&mut file.guards, GuardKind::Restart)?,
+            "pause" => self.guard(&mut file.guards, GuardKind::Pause)?,
+            "jump" => self.guard(&mut file.guards, GuardKind::Jump)?,
             "on" => file.handlers.push(self.handler(start)?),
             "action" => file.handlers.push(self.action(start, false)?),
             "optional" => file.handlers.push(self.after("action")?.action(start, true)?),
@@ -197,7 +200,9 @@ impl Parser<'_> {
     }
 
     fn var(&mut self, durable: bool) -> Result<Var> {
-        let Param { name, ty, value } = self.param()?;
+        let (name, ty) = self.typed_name()?;
+        let has_value = self.at("=") || !ty.names().contains(&"timer");
+        let value = has_value.then(|| self.after("=")?.expression()).transpose()?;
         Ok(Var { name, ty, value, durable, role: self.role })
     }
 
@@ -240,6 +245,13 @@ impl Parser<'_> {
                 title.text = format!("on crash of {}", crashed.text);
                 Trigger::CrashOf(crashed)
             }
+            // Before anything else, `timeout` is a message's name.
+            ("timeout", next) if self.at_name() && !matches!(next, "from" | "when") => {
+                let timer = self.name("a timer")?;
+                title =
+                    Name { text: format!("on timeout {}", timer.text), span: self.since(start) };
+                self.timeout(timer)?
+            }
             _ => {
                 let fields = self.eat("(").then(|| self.list(")", Self::pattern)).transpose()?;
                 let sender = self.eat("from").then(|| self.name("a name for the sender"));
@@ -247,6 +259,18 @@ impl Parser<'_> {
             }
         };
         self.guarded_body(title, trigger)
+    }
+
+    fn timeout(&mut self, timer: Name) -> Result<Trigger> {
+        let key = self.eat("[").then(|| self.name("a name for the key")).transpose()?;
+        if key.is_some() {
+            self.expect("]")?;
+        }
+        if self.at("when") {
+            let error = SourceError::new(self.peek().span, "a timeout cannot be put off");
+            return Err(error.help("test the condition with an `if` in the block"));
+        }
+        Ok(Trigger::Timeout { timer, key })
     }
 
     fn action(&mut self, start: Span, optional: bool) -> Result<Handler> {

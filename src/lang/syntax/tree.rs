@@ -10,6 +10,7 @@ pub struct File {
     pub network: Option<Network>,
     pub rounds: Option<Expr>,
     pub backlog: Option<Backlog>,
+    pub delay: Option<Expr>,
     pub nodes: Option<Expr>,
     pub max_wait: Option<Expr>,
     pub requirements: Vec<Expr>,
@@ -63,6 +64,8 @@ pub enum GuardKind {
     Exit,
     Crash,
     Restart,
+    Pause,
+    Jump,
     Bound,
 }
 
@@ -102,7 +105,8 @@ pub struct Param {
 pub struct Var {
     pub name: Name,
     pub ty: Type,
-    pub value: Expr,
+    /// Only a timer may have none.
+    pub value: Option<Expr>,
     pub durable: bool,
     pub role: Owner,
 }
@@ -140,6 +144,7 @@ pub enum Trigger {
     Restart,
     Message { name: Name, fields: Option<Vec<Pattern>>, sender: Option<Name> },
     CrashOf(Name),
+    Timeout { timer: Name, key: Option<Name> },
     Action { name: Name, optional: bool },
 }
 

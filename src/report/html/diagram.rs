@@ -12,6 +12,7 @@ use crate::{
     report::{
         flight::Flight,
         narrator::Narrator,
+        rows::Rows,
         words::{self, printable},
     },
     trace::{Event, Fate, Message, Step, Trace},
@@ -19,7 +20,7 @@ use crate::{
 
 const ROW: f64 = 38.0;
 /// Room for the steps' numbers, and for a label beside an outer lane.
-const GUTTER: f64 = 52.0;
+pub const GUTTER: f64 = 52.0;
 const MARGIN: f64 = 92.0;
 /// How far from its receiver's lane the network does something to a message.
 const SHORT: f64 = 26.0;
@@ -27,7 +28,8 @@ const SHORT: f64 = 26.0;
 const COLOURS: usize = 6;
 
 pub struct Diagram<'a> {
-    trace: &'a Trace,
+    pub(super) rows: &'a Rows<'a>,
+    pub(super) trace: &'a Trace,
     narrator: &'a Narrator<'a>,
     flights: &'a [Flight<'a>],
     kinds: IndexSet<&'a str>,
@@ -38,9 +40,11 @@ pub struct Diagram<'a> {
 }
 
 impl<'a> Diagram<'a> {
-    pub fn new(trace: &'a Trace, narrator: &'a Narrator, flights: &'a [Flight]) -> Self {
+    pub fn new(rows: &'a Rows, narrator: &'a Narrator, flights: &'a [Flight]) -> Self {
+        let trace = &*rows.trace;
         let leftovers = flights.iter().filter(|flight| flight.fate == Fate::InFlight);
         Self {
+            rows,
             trace,
             narrator,
             flights,
@@ -73,7 +77,8 @@ impl<'a> Diagram<'a> {
     pub fn draw(&self) -> Markup {
         html! {
             svg #diagram width=(self.width()) height=(self.height()) role="img" aria-label="Space-time diagram" {
-                @for node in self.nodes() { (self.lane(node)) }
+                (self.time_axis())
+                @for node in self.nodes() { (self.lane(node)) (self.timers(node)) (self.pauses(node)) }
                 @if let Some(start) = self.trace.loop_start { (self.way_back(start)) }
                 @for flight in self.flights { (self.arrow(flight)) }
                 @for (number, step) in (1..).zip(&self.trace.steps) { (self.event(number, step)) }
@@ -98,6 +103,8 @@ impl<'a> Diagram<'a> {
                 @if any(|flight| flight.fate == Fate::Lost) { span .bad { "✕ lost" } }
                 @if any(|flight| flight.fate == Fate::ReceiverCrashed) { span .bad { "✕ its receiver has crashed" } }
                 @if any(|flight| flight.is_copy()) { span .bad { "◆ duplicated" } }
+                @if self.trace.steps.iter().any(|step| !step.started.is_empty()) { span .stroke { "running timer" } }
+                @if self.trace.steps.iter().any(|step| step.event == Event::Pause) { span .key.paused { "paused" } }
                 span .hint { kbd { "←" } kbd { "→" } " or click a step" }
             }
         }
@@ -107,15 +114,15 @@ impl<'a> Diagram<'a> {
         0..self.trace.initial.len()
     }
 
-    fn width(&self) -> f64 {
+    pub(super) fn width(&self) -> f64 {
         self.at(self.trace.initial.len() - 1, 0).x + MARGIN + 12.0
     }
 
-    fn height(&self) -> f64 {
+    pub(super) fn height(&self) -> f64 {
         (1 + self.trace.steps.len() + self.leftovers.len()) as f64 * ROW
     }
 
-    fn at(&self, node: Node, row: usize) -> Point {
+    pub(super) fn at(&self, node: Node, row: usize) -> Point {
         Point { x: GUTTER + MARGIN + node as f64 * self.gap, y: (row as f64 + 0.5) * ROW }
     }
 
@@ -216,7 +223,7 @@ impl<'a> Diagram<'a> {
         html! {
             g class={ "event " (if goes_wrong(step) { "bad" } else { &colour }) } {
                 @match (step.event, &step.message) {
-                    (Event::Lose, _) => {}
+                    (Event::Lose | Event::Tick, _) => {}
                     (Event::Duplicate, Some(message)) => {
                         path .fork d="M0-7 7 0 0 7-7 0z" transform=(self.short_of(message, number).place()) {}
                     }
@@ -226,8 +233,12 @@ impl<'a> Diagram<'a> {
                 }
                 @if let Some(message) = &step.message {
                     (self.name(message, number))
-                } @else {
-                    @let deed = step.action.clone().unwrap_or_else(|| self.narrator.deed(step.event, None, None));
+                } @else if step.event != Event::Tick {
+                    @let deed = match step.event {
+                        Event::Timeout => "timeout".to_owned(),
+                        Event::Jump => "clock jumps".to_owned(),
+                        event => step.action.clone().unwrap_or_else(|| self.narrator.deed(event, None, None)),
+                    };
                     g .deed { (label(&deed, at.moved(14.0, -6.0), "start")) }
                 }
             }
@@ -237,6 +248,5 @@ impl<'a> Diagram<'a> {
 
 /// Whether a step is a fault, or fails.
 pub fn goes_wrong(step: &Step) -> bool {
-    matches!(step.event, Event::Lose | Event::Duplicate | Event::Crash | Event::Restart)
-        || step.error.is_some()
+    step.event.is_fault() || step.error.is_some()
 }

@@ -2,6 +2,7 @@
 
 mod diagram;
 mod shapes;
+mod time;
 mod waits;
 
 use itertools::Itertools;
@@ -12,11 +13,12 @@ use self::diagram::{Diagram, goes_wrong};
 use super::{
     flight::{Flight, flights},
     narrator::Narrator,
+    rows::Rows,
     words::{self, printable},
 };
 use crate::{
     protocol::Fields,
-    trace::{Fate, Trace},
+    trace::{Event, Fate, Trace},
 };
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
@@ -32,9 +34,10 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 /// # Ok::<(), dmx_check::Error>(())
 /// ```
 pub fn html(trace: &Trace) -> String {
-    let narrator = &Narrator::of(trace);
+    let numbered = &Rows::of(trace);
+    let (trace, narrator) = (&*numbered.trace, &Narrator::of(trace));
     let flights = flights(trace, narrator);
-    let diagram = Diagram::new(trace, narrator, &flights);
+    let diagram = Diagram::new(numbered, narrator, &flights);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -49,7 +52,7 @@ pub fn html(trace: &Trace) -> String {
                 (header(trace))
                 main {
                     div #run {
-                        div .chart { (diagram.lane_heads()) (rows(trace, narrator, &flights)) (diagram.draw()) div .veil {} }
+                        div .chart { (diagram.lane_heads()) (rows(numbered, narrator, &flights)) (diagram.draw()) div .veil {} }
                         (diagnosis(trace, narrator))
                     }
                     (diagram.legend())
@@ -60,7 +63,7 @@ pub fn html(trace: &Trace) -> String {
                     (in_flight(narrator, &flights))
                     @if let Some(text) = &trace.model.text { (source(text)) }
                 }
-                script #changes type="application/json" { (PreEscaped(changes(trace, narrator))) }
+                script #changes type="application/json" { (PreEscaped(changes(numbered, narrator))) }
                 script { (PreEscaped(include_str!("page.js"))) }
             }
         }
@@ -79,7 +82,8 @@ fn header(trace: &Trace) -> Markup {
 }
 
 /// The rows behind the diagram: the first state, each step, and each message that is left over.
-fn rows(trace: &Trace, narrator: &Narrator, flights: &[Flight]) -> Markup {
+fn rows(numbered: &Rows, narrator: &Narrator, flights: &[Flight]) -> Markup {
+    let trace = &numbered.trace;
     let mut phases = trace.initial.iter().map(|node| node.phase).collect_vec();
     html! {
         ol #steps {
@@ -88,7 +92,7 @@ fn rows(trace: &Trace, narrator: &Narrator, flights: &[Flight]) -> Markup {
                 @let before = std::mem::replace(&mut phases[step.node], step.phase);
                 @let looped = trace.loop_start.is_some_and(|start| start <= index);
                 li .looped[looped] {
-                    span .number { (index + 1) }
+                    span .number { (numbered.number(index + 1)) }
                     div .words .bad[goes_wrong(step)] {
                         b {
                             @if trace.loop_start == Some(index) { mark { "and then, " (words::for_ever(trace)) ":" } " " }
@@ -175,7 +179,8 @@ fn source(text: &str) -> Markup {
 }
 
 /// The first state and what each step changes, as JSON that cannot end its script element.
-fn changes(trace: &Trace, narrator: &Narrator) -> String {
+fn changes(numbered: &Rows, narrator: &Narrator) -> String {
+    let trace = &numbered.trace;
     let shown = |node, fields: &Fields| {
         let pair = |(name, value): (&String, _)| {
             json!([printable(name), printable(&narrator.variable(node, name, value))])
@@ -188,11 +193,13 @@ fn changes(trace: &Trace, narrator: &Narrator) -> String {
         let name = narrator.roles.short_name(node);
         json!({ "name": printable(&name), "phase": state.phase, "variables": shown(node, &state.variables) })
     });
-    let steps = trace.steps.iter().map(|step| {
+    let steps = (1..).zip(&trace.steps).map(|(row, step)| {
         json!({
-            "node": step.node,
+            "number": numbered.last_step(row),
+            "node": (step.event != Event::Tick).then_some(step.node),
+            "event": step.event,
             "phase": step.phase,
-            "changed": shown(step.node, &step.changed),
+            "changed": step.changes().map(|(node, changed)| (node, shown(node, changed))).collect_vec(),
             "line": step.line,
             "failed": step.error.as_ref().and_then(|error| error.line),
         })

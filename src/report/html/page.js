@@ -1,4 +1,5 @@
-// Moves through the run. Position 0 is the first state, and n is the state after step n.
+// Moves through the run. Position 0 is the first state, and n is the state after row n.
+// A row is one step, or a run of ticks.
 // Whatever comes from the trace is put into the page as text, never as markup.
 "use strict";
 
@@ -16,9 +17,12 @@ function element(tag, className, ...children) {
 
 function stateAt(end) {
   const nodes = initial.map(({ phase, variables }) => ({ phase, variables: new Map(variables) }));
-  for (const { node, phase, changed } of steps.slice(0, end)) {
-    nodes[node].phase = phase;
-    for (const [name, value] of changed) nodes[node].variables.set(name, value);
+  for (const { node, event, phase, changed } of steps.slice(0, end)) {
+    if (node !== null) nodes[node].phase = phase;
+    if (event === "pause" || event === "resume") nodes[node].isPaused = event === "pause";
+    for (const [owner, values] of changed) {
+      for (const [name, value] of values) nodes[owner].variables.set(name, value);
+    }
   }
   return nodes;
 }
@@ -31,9 +35,10 @@ function variable(name, value, old) {
 
 function showNodes(step) {
   const before = stateAt(Math.max(position - 1, 0));
-  const cards = stateAt(position).map(({ phase, variables }, node) => {
+  const cards = stateAt(position).map(({ phase, variables, isPaused }, node) => {
     const old = before[node];
     const values = [...variables].map(([name, value]) => variable(name, value, old.variables.get(name)));
+    if (isPaused) values.unshift(element("span", "variable bad", "paused"));
     return element(
       "div",
       node === step?.node ? "node current" : "node",
@@ -83,7 +88,7 @@ function go(wanted) {
   document.querySelector(".veil").style.setProperty("--position", position);
   document.body.classList.toggle("midway", !atEnd);
   byId("slider").value = position;
-  byId("position").textContent = `${position} / ${steps.length}`;
+  byId("position").textContent = `${step?.number ?? 0} / ${steps.at(-1)?.number ?? 0}`;
   byId("now").replaceChildren(rows[position].querySelector(".words").cloneNode(true));
   byId("first").disabled = byId("back").disabled = position === 0;
   byId("next").disabled = byId("last").disabled = atEnd;
@@ -113,6 +118,7 @@ addEventListener("keydown", (event) => {
 });
 
 // An address that ends in #7 opens at step 7.
-const followAddress = () => go(/^#\d+$/.test(location.hash) ? Number(location.hash.slice(1)) : position);
+const rowOf = (wanted) => (wanted && 1 + steps.filter(({ number }) => number < wanted).length);
+const followAddress = () => go(/^#\d+$/.test(location.hash) ? rowOf(Number(location.hash.slice(1))) : position);
 addEventListener("hashchange", followAddress);
 followAddress();

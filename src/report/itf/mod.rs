@@ -2,10 +2,10 @@
 
 mod shape;
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use self::shape::{Record, Shape, integer};
 use super::{
@@ -15,14 +15,14 @@ use super::{
 };
 use crate::{
     lang::Field,
-    protocol::Network,
-    trace::{Message, NodeState, Trace},
+    protocol::{Fields, Network, Node},
+    trace::{Event, Message, NodeState, Trace},
 };
 
 /// The trace in the Informal Trace Format (ITF): the first state, and the state after each step.
 ///
 /// A state has two variables. `nodes` maps each node to its `phase` and `variables`, and
-/// `in_flight` lists the messages. For starvation, the last state equals the one at index `loop`.
+/// `in_flight` lists the messages. With pauses there is a third, the set `paused`. For starvation, the last state equals the one at index `loop`.
 /// A loop whose numbers grow has no such state, and only the description tells of it.
 ///
 /// ```
@@ -49,16 +49,21 @@ pub fn streamed_itf(trace: &Trace) -> impl fmt::Display {
             "scope": words::scope(&trace.scope),
             "varTypes": types.annotations(),
         });
-        write!(
-            out,
-            r##"{{"#meta":{},"vars":["nodes","in_flight"],"states":["##,
-            ascii(&meta.to_string())
-        )?;
+        let vars = json!(types.annotations().keys().collect_vec());
+        write!(out, r##"{{"#meta":{},"vars":{vars},"states":["##, ascii(&meta.to_string()))?;
+        let mut paused = BTreeSet::new();
         let (mut nodes, mut in_flight) = (trace.initial.clone(), Vec::<&Flight>::new());
-        write!(out, "{}", types.state(0, "the first state", &nodes, &in_flight))?;
+        write!(out, "{}", types.state(0, "the first state", &nodes, &in_flight, &paused))?;
         for (number, step) in (1..).zip(&trace.steps) {
             nodes[step.node].phase = step.phase;
-            nodes[step.node].variables.extend(step.changed.clone());
+            for (node, changed) in step.changes() {
+                nodes[node].variables.extend(changed.clone());
+            }
+            match step.event {
+                Event::Pause => _ = paused.insert(step.node),
+                Event::Resume => _ = paused.remove(&step.node),
+                _ => {}
+            }
             in_flight.extend(step.sent.iter().map(|message| &flights[message.id]));
             in_flight.retain(|flight| flight.is_under_way_after(number));
             // Equal networks give equal lists, whatever the order of sending was.
@@ -71,7 +76,11 @@ pub fn streamed_itf(trace: &Trace) -> impl fmt::Display {
                     *original,
                 )
             });
-            write!(out, ",{}", types.state(number, &narrator.sentence(step), &nodes, &in_flight))?;
+            write!(
+                out,
+                ",{}",
+                types.state(number, &narrator.sentence(step), &nodes, &in_flight, &paused)
+            )?;
         }
         match trace.loop_start.filter(|_| !trace.loop_grows) {
             Some(start) => writeln!(out, r#"],"loop":{start}}}"#),
@@ -85,12 +94,13 @@ pub fn streamed_itf(trace: &Trace) -> impl fmt::Display {
 struct Types {
     variables: Record,
     fields: Record,
+    has_pauses: bool,
 }
 
 impl Types {
     /// The model's declared types, widened to fit every value. A Rust protocol has only its values.
     fn of(trace: &Trace, narrator: &Narrator) -> Self {
-        let mut types = Self::default();
+        let mut types = Self { has_pauses: trace.scope.pause > 0, ..Self::default() };
         if let Some(model) = &narrator.model {
             let declare = |field: &Field| (field.name.clone(), Shape::declared(&field.ty));
             types.variables.0.extend(model.variables().map(declare));
@@ -103,7 +113,7 @@ impl Types {
             types.variables.admit(&node.variables);
         }
         for step in &trace.steps {
-            types.variables.admit(&step.changed);
+            step.changes().for_each(|(_, changed)| types.variables.admit(changed));
             for message in &step.sent {
                 types.fields.admit(&message.fields);
             }
@@ -111,11 +121,14 @@ impl Types {
         types
     }
 
-    fn annotations(&self) -> Value {
-        json!({
-            "nodes": format!("(Int -> [phase: Str, variables: {}])", self.variables.annotation()),
-            "in_flight": format!("Seq([from: Int, to: Int, kind: Str, fields: {}])", self.fields.annotation()),
-        })
+    /// Each variable of a state, with its type.
+    fn annotations(&self) -> Fields {
+        let nodes = format!("(Int -> [phase: Str, variables: {}])", self.variables.annotation());
+        let in_flight =
+            format!("Seq([from: Int, to: Int, kind: Str, fields: {}])", self.fields.annotation());
+        let paused = self.has_pauses.then(|| ("paused", "Set(Int)".to_owned()));
+        let all = [("nodes", nodes), ("in_flight", in_flight)].into_iter().chain(paused);
+        all.map(|(name, ty)| (name.to_owned(), ty.into())).collect()
     }
 
     fn state(
@@ -124,6 +137,7 @@ impl Types {
         step: &str,
         nodes: &[NodeState],
         in_flight: &[&Flight],
+        paused: &BTreeSet<Node>,
     ) -> String {
         let nodes = nodes.iter().enumerate().map(|(number, node)| {
             json!([integer(number), { "phase": node.phase, "variables": self.variables.encode(&node.variables) }])
@@ -132,11 +146,15 @@ impl Types {
             let Message { from, to, kind, fields, .. } = flight.message;
             json!({ "from": integer(from), "to": integer(to), "kind": kind, "fields": self.fields.encode(fields) })
         });
-        let state = json!({
+        let mut state = json!({
             "#meta": { "index": index, "step": step },
             "nodes": { "#map": nodes.collect_vec() },
             "in_flight": messages.collect_vec(),
         });
+        if self.has_pauses {
+            state["paused"] =
+                json!({ "#set": paused.iter().map(|&node| integer(node)).collect_vec() });
+        }
         ascii(&state.to_string())
     }
 }

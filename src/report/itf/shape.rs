@@ -39,6 +39,7 @@ impl Shape {
             Type::Never => Self::Unknown,
             Type::Bool => Self::Bool,
             Type::Int | Type::Node | Type::Role(..) => Self::Int,
+            Type::Timer => Self::Optional(Self::Int.into()),
             Type::Enum(_) => Self::Str,
             Type::Tuple(parts) => Self::Tuple(parts.iter().map(Self::declared).collect()),
             Type::Set(element) | Type::List(element) => Self::List(boxed(element)),

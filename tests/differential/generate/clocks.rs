@@ -5,6 +5,7 @@ use super::grammar::Grammar;
 pub const CLOCKS: &Grammar = &[
     ("MODEL", &[MODEL]),
     ("TIMED_LOCK", &["$LOCK", "$LOCK", STAMPED, STAMPED, TICKETS, TICKETS, NUMBERED_TRIES]),
+    ("TIMERS", &[""]),
     ("REQUEST", &["$60?BODY"]),
     ("ENTER", &["$15?BODY"]),
     ("EXIT", &["$50?BODY"]),
@@ -135,6 +136,7 @@ const MODEL: &str = "
     var kept: set<int> = {}
     var seen: map<node, int> = {j: 0 for j in nodes}
     var may_send: bool = self == node(0)
+    $TIMERS
     $TIMED_LOCK
     on Note(n) from j $15?WHEN { send Noted to j; $HEARD }
     on Noted { may_send = true }

@@ -6,10 +6,11 @@ mod grammar;
 mod locks;
 mod mutant;
 mod random;
+mod timed;
 
 use dmx_check::{
     Model, Options,
-    protocol::{Backlog, Network, Rounds},
+    protocol::{Cap, Network, Rounds},
 };
 
 use crate::{
@@ -20,6 +21,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Family {
     Random,
+    Timed,
     Commuting,
     Mutant,
 }
@@ -34,9 +36,10 @@ pub struct Case {
 /// Nothing, if a mutant does not type-check or no scope that was tried suits the oracle.
 pub fn case(family: Family, dice: &mut Dice) -> Option<Case> {
     let mut scope = scope(family, dice);
-    let cap = if dice.percent(5) { 5000 } else { 1000 };
+    let cap = if family == Family::Timed || dice.percent(5) { 5000 } else { 1000 };
     let model = match family {
         Family::Random => write(random::RANDOM, dice),
+        Family::Timed => write(&[timed::TIMED, random::RANDOM].concat(), dice),
         Family::Commuting => write(commuting::COMMUTING, dice),
         Family::Mutant => parse(&mutant::mutant(dice)).ok()?,
     };
@@ -57,8 +60,14 @@ pub fn case(family: Family, dice: &mut Dice) -> Option<Case> {
 pub fn with_clocks(dice: &mut Dice) -> (Model, Options) {
     let nodes = Some(dice.pick(&[2, 2, 2, 3]));
     let rounds = Some(if dice.percent(10) { Rounds::Finite(2) } else { Rounds::Forever });
-    let scope = Options { nodes, rounds, ..scope(Family::Random, dice) };
-    let model = write(clocks::CLOCKS, dice);
+    let is_timed = dice.percent(20);
+    let scope = Options {
+        nodes,
+        rounds,
+        ..scope(if is_timed { Family::Timed } else { Family::Random }, dice)
+    };
+    let model =
+        write(&[if is_timed { timed::WITH_CLOCKS } else { &[] }, clocks::CLOCKS].concat(), dice);
     let nodes = nodes.filter(|_| !has_roles(&model));
     (model, Options { nodes, ..scope })
 }
@@ -86,6 +95,19 @@ fn scope(family: Family, dice: &mut Dice) -> Options {
     let mut faults =
         || if is_faulty { dice.pick(&[0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 2]) } else { 0 };
     let (loss, duplicate, crash, restart) = (faults(), faults(), faults(), faults());
+    let is_timed = family == Family::Timed;
+    let mut seldom = |values: &[u8]| {
+        let chance = if is_timed {
+            22
+        } else if family == Family::Commuting {
+            0
+        } else {
+            4
+        };
+        if dice.percent(chance) { dice.pick(values) } else { 0 }
+    };
+    let (drift, pause, jump, delay) =
+        (seldom(&[10, 50, 100]), seldom(&[1, 1, 2]), seldom(&[1, 1, 2]), seldom(&[1, 1, 2]));
     let loss_forever = family != Family::Commuting && loss == 0 && dice.percent(15);
     Options {
         loss_forever,
@@ -100,11 +122,16 @@ fn scope(family: Family, dice: &mut Dice) -> Options {
             Forever,
         ])),
         network: Some(dice.pick(&[Network::Fifo, Network::Unordered])),
-        backlog: dice.percent(20).then(|| Backlog::Of(dice.pick(&[1, 1, 2]))),
+        backlog: dice.percent(20).then(|| Cap::Of(dice.pick(&[1, 1, 2]))),
         loss,
         duplicate,
         crash,
         restart,
+        drift,
+        pause,
+        jump,
+        max_pause: (pause > 0 && dice.percent(60)).then(|| dice.pick(&[1, 2])),
+        delay: (delay > 0).then_some(Cap::Of(delay.into())),
         ..Options::default()
     }
 }

@@ -30,7 +30,7 @@ pub struct Vertex {
 
 impl Vertex {
     pub fn is_quiet(&self) -> bool {
-        !self.possible.iter().any(|step| matches!(step, Step::Deliver(_)))
+        !self.possible.iter().any(|step| matches!(step, Step::Deliver(_) | Step::Resume(_)))
     }
 }
 

@@ -78,6 +78,7 @@ impl System {
         let owed = |state: &State| {
             let mut steps = self.possible(state);
             steps.retain(|step| self.is_weakly_fair(step));
+            steps.extend((!self.is_at_rest(state)).then_some(Step::Tick));
             steps
         };
         let mut runs = starts.iter().map(|state| (state.clone(), owed(state))).collect_vec();
@@ -92,7 +93,9 @@ impl System {
                         && next.nodes[waiter].phase == Phase::Waiting
                     {
                         let mut left = owed(&next);
-                        left.retain(|it| *it != step && neglected.contains(it));
+                        left.retain(|it| {
+                            !it.is_like(&step) && neglected.iter().any(|old| old.is_like(it))
+                        });
                         longer.push((next, left));
                     }
                 }
@@ -125,7 +128,7 @@ impl System {
 
     fn outline(&self, step: &Step) -> Outline {
         let detail = match step {
-            Step::Action(_, action) => action.to_string(),
+            Step::Action(_, action) | Step::Timeout(_, action) => action.to_string(),
             Step::Deliver(packet) | Step::Lose(packet) | Step::Duplicate(packet) => {
                 let kind = packet.message.as_ref().map(|it| self.protocol.show_message(it).0);
                 format!("{kind:?} from {}", packet.from)

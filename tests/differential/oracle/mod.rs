@@ -7,6 +7,7 @@ mod graph;
 mod laps;
 mod replay;
 mod system;
+mod time;
 mod truth;
 mod waits;
 mod withdrawal;

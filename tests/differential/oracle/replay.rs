@@ -120,14 +120,24 @@ impl Graph {
     }
 
     fn is_named(&self, step: &Step, told: &trace::Step) -> bool {
-        let carries = |packet| told.message.as_ref().map(as_told) == Some(self.show(packet));
+        let carries = |packet: &Packet| {
+            told.message.as_ref().map(as_told) == Some(self.show(packet))
+                && told.age.unwrap_or(0) == packet.age
+        };
         step.node() == told.node
             && match (step, told.event) {
                 (Step::Request(_), Event::Request)
                 | (Step::Enter(_), Event::Enter)
                 | (Step::Exit(_), Event::Exit)
                 | (Step::Crash(_), Event::Crash)
-                | (Step::Restart(_), Event::Restart) => true,
+                | (Step::Restart(_), Event::Restart)
+                | (Step::Pause(_), Event::Pause)
+                | (Step::Resume(_), Event::Resume)
+                | (Step::Jump(_), Event::Jump)
+                | (Step::Tick, Event::Tick) => true,
+                (Step::Timeout(_, timer), Event::Timeout) => {
+                    told.timer.as_ref() == Some(&self.system.outline.timers[*timer])
+                }
                 (Step::Action(_, action), Event::Action) => {
                     told.action.as_ref() == Some(&self.system.outline.actions[*action].name)
                 }
@@ -141,10 +151,12 @@ impl Graph {
     /// Whether the changes and messages that the trace tells of lead from `state` to `next`.
     fn has_effect(&self, state: usize, next: usize, told: &trace::Step) -> bool {
         let variables = |state: usize| {
-            self.system.protocol.show_state(&self.states[state].nodes[told.node].variables)
+            let nodes = self.states[state].nodes.iter();
+            nodes.map(|local| self.system.protocol.show_state(&local.variables)).collect_vec()
         };
         let mut changed = variables(state);
-        changed.extend(told.changed.clone());
+        changed[told.node].extend(told.changed.clone());
+        changed.iter_mut().zip(&told.ticked).for_each(|(own, timers)| own.extend(timers.clone()));
 
         let network = |state: usize| self.states[state].network.iter().map(|p| self.show(p));
         let mut in_flight = network(state).collect_vec();

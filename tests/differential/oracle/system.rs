@@ -6,7 +6,7 @@ use dmx_check::{
     Model, Options, Protocol,
     lang::Instance,
     protocol::{
-        Backlog, Context, Event, InFlight, ModelError, Network, Node, Outline, Phase, Rounds,
+        Cap, Context, Event, InFlight, ModelError, Network, Node, Outline, Phase, Rounds, Timer,
         Topology, Turn, View,
     },
 };
@@ -21,6 +21,7 @@ pub struct Packet {
     pub to: Node,
     /// A crash notice has none.
     pub message: Option<Message>,
+    pub age: u32,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -28,17 +29,22 @@ pub struct Local {
     pub variables: Variables,
     pub phase: Phase,
     requests: u32,
+    pub is_paused: bool,
+    /// Only while it is paused, and pauses have a limit.
+    pub pause_left: Option<u32>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct State {
     pub nodes: Vec<Rc<Local>>,
-    /// Sorted by sender and receiver, and then by age (fifo) or by content (unordered).
+    /// Sorted by sender and receiver, and then in the order of sending (fifo) or by content (unordered).
     pub network: Vec<Rc<Packet>>,
     losses: u8,
     duplicates: u8,
     crashes: u8,
     restarts: u8,
+    pauses: u8,
+    jumps: u8,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +58,11 @@ pub enum Step {
     Deliver(Rc<Packet>),
     Lose(Rc<Packet>),
     Duplicate(Rc<Packet>),
+    Timeout(Node, usize),
+    Pause(Node),
+    Resume(Node),
+    Jump(Node),
+    Tick,
 }
 
 impl Step {
@@ -60,10 +71,24 @@ impl Step {
             Self::Request(node) | Self::Enter(node) | Self::Exit(node) => *node,
             Self::Action(node, _) | Self::Crash(node) | Self::Restart(node) => *node,
             Self::Deliver(packet) | Self::Lose(packet) | Self::Duplicate(packet) => packet.to,
+            Self::Timeout(node, _) | Self::Pause(node) | Self::Resume(node) | Self::Jump(node) => {
+                *node
+            }
+            Self::Tick => 0,
         }
     }
 
-    /// What the protocol is told. It never hears of the network's faults.
+    /// Whether fairness takes two steps for the same one.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Deliver(a), Self::Deliver(b)) => {
+                (a.from, a.to, &a.message) == (b.from, b.to, &b.message)
+            }
+            _ => self == other,
+        }
+    }
+
+    /// What the protocol is told. It never hears of ticks, resuming or the network's faults.
     fn event(&self) -> Option<Event<&Message>> {
         Some(match self {
             Self::Request(_) => Event::Request,
@@ -76,7 +101,10 @@ impl Step {
                 Some(message) => Event::Deliver { from: packet.from, message },
                 None => Event::CrashOf(packet.from),
             },
-            Self::Lose(_) | Self::Duplicate(_) => return None,
+            Self::Timeout(_, timer) => Event::Timeout(*timer),
+            Self::Pause(_) => Event::Pause,
+            Self::Jump(_) => Event::Jump,
+            Self::Lose(_) | Self::Duplicate(_) | Self::Resume(_) | Self::Tick => return None,
         })
     }
 }
@@ -94,7 +122,8 @@ pub struct System {
     pub protocol: Instance,
     pub outline: Outline,
     pub rounds: Rounds,
-    backlog: Backlog,
+    backlog: Cap,
+    pub delay: Cap,
     pub max_wait: u32,
     pub first: State,
     pub network: Network,
@@ -117,17 +146,24 @@ impl System {
         let local = |node| {
             let at = Context { node, phase: Phase::Idle, topology: &topology };
             let variables = protocol.initial(&at).ok()?;
-            Some(Rc::new(Local { variables, phase: Phase::Idle, requests: 0 }))
+            Some(Rc::new(Local {
+                variables,
+                phase: Phase::Idle,
+                requests: 0,
+                is_paused: false,
+                pause_left: None,
+            }))
         };
         let nodes = (0..nodes).map(local).collect::<Option<_>>()?;
         let mut code = model.text().lines().filter_map(|line| line.split('#').next());
         let rounds = options.rounds.unwrap_or(outline.rounds);
         let has_backlog = rounds == Rounds::Forever || !outline.backlog_only_when_endless;
-        let backlog = if has_backlog { outline.backlog } else { Backlog::Unlimited };
+        let backlog = if has_backlog { outline.backlog } else { Cap::Unlimited };
         Some(Self {
             mentions_withdraw: code.any(|line| line.contains("withdraw")),
             rounds,
             backlog: options.backlog.unwrap_or(backlog),
+            delay: options.delay.unwrap_or(outline.delay),
             max_wait: options.max_wait.unwrap_or(outline.max_wait),
             network: options.network.unwrap_or(outline.network),
             first: State {
@@ -137,6 +173,8 @@ impl System {
                 duplicates: 0,
                 crashes: 0,
                 restarts: 0,
+                pauses: 0,
+                jumps: 0,
             },
             options: options.clone(),
             protocol,
@@ -148,6 +186,7 @@ impl System {
     pub fn is_obliged(&self, step: &Step) -> bool {
         match step {
             Step::Enter(_) | Step::Exit(_) | Step::Deliver(_) => true,
+            Step::Timeout(..) | Step::Resume(_) | Step::Tick => true,
             Step::Action(_, action) => !self.outline.actions[*action].optional,
             _ => false,
         }
@@ -175,7 +214,7 @@ impl System {
     }
 
     fn is_backlogged(&self, state: &State, node: Node) -> bool {
-        let (Backlog::Of(backlog), false) = (self.backlog, self.options.loss_forever) else {
+        let (Cap::Of(backlog), false) = (self.backlog, self.options.loss_forever) else {
             return false;
         };
         let kind =
@@ -184,9 +223,9 @@ impl System {
         own.counts_by(|packet| (packet.to, kind(packet))).values().any(|&n| n >= backlog as usize)
     }
 
-    /// A message without its timestamps.
+    /// A message without its timestamps and its age.
     pub fn identity(&self, packet: &Packet) -> Packet {
-        let mut packet = packet.clone();
+        let mut packet = Packet { age: 0, ..packet.clone() };
         if let Some(message) = &mut packet.message {
             self.protocol.rename_message(packet.from, packet.to, message, &mut |_, _| 0);
         }
@@ -198,15 +237,27 @@ impl System {
     }
 
     fn has_room_for(&self, state: &State, packet: &Packet) -> bool {
-        let most = if let Backlog::Of(most) = self.backlog { most as usize } else { 2 };
+        let most = if let Cap::Of(most) = self.backlog { most as usize } else { 2 };
         let copies = state.network.iter().filter(|it| self.identity(it) == self.identity(packet));
         !self.options.loss_forever || !self.may_be_lost(packet) || copies.count() < most
     }
 
     /// The steps that are possible if their guards hold.
     pub fn candidates(&self, state: &State) -> Vec<Step> {
+        let mut steps = self.steps_of_nodes(state);
+        if !self.holds_time_back(state, &steps) && self.after_tick(state) != *state {
+            steps.push(Step::Tick);
+        }
+        steps
+    }
+
+    pub(super) fn steps_of_nodes(&self, state: &State) -> Vec<Step> {
         let mut steps = Vec::new();
         for (node, local) in state.nodes.iter().enumerate() {
+            if local.is_paused {
+                steps.push(Step::Resume(node));
+                continue;
+            }
             match local.phase {
                 Phase::Crashed => continue,
                 Phase::Idle if self.rounds == Rounds::Finite(local.requests) => {}
@@ -218,13 +269,26 @@ impl System {
             steps.extend((0..self.outline.actions.len()).map(|action| Step::Action(node, action)));
             steps.extend((state.crashes < self.options.crash).then_some(Step::Crash(node)));
             steps.extend((state.restarts < self.options.restart).then_some(Step::Restart(node)));
+            steps.extend((state.pauses < self.options.pause).then_some(Step::Pause(node)));
+            let timers = self.timers(local);
+            steps.extend(
+                timers
+                    .iter()
+                    .filter(|(_, left)| *left == 0)
+                    .map(|(timer, _)| Step::Timeout(node, *timer)),
+            );
+            if state.jumps < self.options.jump && timers.iter().any(|(_, left)| *left > 0) {
+                steps.push(Step::Jump(node));
+            }
         }
         let hides = |a: &&Rc<Packet>, b: &&Rc<Packet>| match self.network {
             Network::Fifo => (a.from, a.to) == (b.from, b.to),
             Network::Unordered => a == b,
         };
         for packet in state.network.iter().dedup_by(hides) {
-            steps.push(Step::Deliver(packet.clone()));
+            if !state.nodes[packet.to].is_paused {
+                steps.push(Step::Deliver(packet.clone()));
+            }
             let frail = self.may_be_lost(packet);
             if frail && (state.losses < self.options.loss || self.options.loss_forever) {
                 steps.push(Step::Lose(packet.clone()));
@@ -250,8 +314,14 @@ impl System {
         let node = step.node();
         let Ok(begun) = self.begin(state, step) else { return vec![Outcome::Fails] };
         let Some(event) = step.event() else { return vec![Outcome::Next(begun)] };
-        if event == Event::Crash {
+        if event == Event::Crash || event == Event::Pause {
             return vec![self.finish(begun, node)];
+        } else if event == Event::Jump {
+            return self
+                .after_jump(&begun, node)
+                .into_iter()
+                .map(|next| self.finish(next, node))
+                .collect();
         }
         let (mut outcomes, mut open) = (Vec::new(), Some(Vec::new()));
         while let Some(script) = open {
@@ -261,7 +331,7 @@ impl System {
             let handled = self.protocol.handle(&mut turn, &mut local.variables, event);
             local.phase = turn.phase;
             for (to, message) in turn.sent().iter().cloned() {
-                let packet = Packet { from: node, to, message: Some(message) };
+                let packet = Packet { from: node, to, message: Some(message), age: 0 };
                 if self.has_room_for(&next, &packet) {
                     next.network.push(Rc::new(packet));
                 }
@@ -269,10 +339,12 @@ impl System {
             let is_held_back = matches!(step, Step::Action(..))
                 && !turn.sent().is_empty()
                 && self.is_backlogged(state, node);
-            outcomes.push(match handled.map_or(Outcome::Fails, |()| self.finish(next, node)) {
-                Outcome::Next(_) if is_held_back => Outcome::HeldBack,
-                outcome => outcome,
-            });
+            match handled.map_or(Outcome::Fails, |()| self.finish(next, node)) {
+                Outcome::Next(_) if is_held_back => outcomes.push(Outcome::HeldBack),
+                Outcome::Next(next) => outcomes
+                    .extend(self.with_timers_running(next, node).into_iter().map(Outcome::Next)),
+                outcome => outcomes.push(outcome),
+            }
             open = turn.next_script();
         }
         outcomes
@@ -291,6 +363,20 @@ impl System {
             Step::Enter(_) => local.phase = Phase::Critical,
             Step::Exit(_) => local.phase = Phase::Idle,
             Step::Action(..) => {}
+            Step::Tick => return Ok(self.after_tick(state)),
+            Step::Timeout(_, due) => {
+                self.protocol.timers(&mut local.variables, &mut |index, timer| {
+                    if index == *due {
+                        *timer = Timer::Stopped;
+                    }
+                })
+            }
+            Step::Pause(_) => {
+                next.pauses += 1;
+                (local.is_paused, local.pause_left) = (true, self.options.max_pause);
+            }
+            Step::Resume(_) => (local.is_paused, local.pause_left) = (false, None),
+            Step::Jump(_) => next.jumps += 1,
             Step::Deliver(packet) => drop(next.network.remove(place(packet))),
             Step::Lose(packet) => {
                 next.losses += u8::from(!self.options.loss_forever);
@@ -304,7 +390,7 @@ impl System {
                 next.crashes += 1;
                 local.phase = Phase::Crashed;
                 if self.outline.hears_of_crashes {
-                    let notice = |to| Rc::new(Packet { from: node, to, message: None });
+                    let notice = |to| Rc::new(Packet { from: node, to, message: None, age: 0 });
                     next.network
                         .extend((0..state.nodes.len()).filter(|&other| other != node).map(notice));
                 }
@@ -325,7 +411,7 @@ impl System {
         next.network.sort_by(|a, b| {
             let content = |packet: &Packet| match self.network {
                 Network::Fifo => None,
-                Network::Unordered => postcard::to_stdvec(&packet.message).ok(),
+                Network::Unordered => Some((postcard::to_stdvec(&packet.message).ok(), packet.age)),
             };
             (a.from, a.to).cmp(&(b.from, b.to)).then_with(|| content(a).cmp(&content(b)))
         });

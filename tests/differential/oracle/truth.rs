@@ -161,6 +161,16 @@ impl Graph {
             ("duplicate", options.duplicate, strikes(|step| matches!(step, Step::Duplicate(_)))),
             ("crash", options.crash, strikes(|step| matches!(step, Step::Crash(_)))),
             ("restart", options.restart, strikes(|step| matches!(step, Step::Restart(_)))),
+            ("pause", options.pause, strikes(|step| matches!(step, Step::Pause(_)))),
+            ("jump", options.jump, strikes(|step| matches!(step, Step::Jump(_)))),
+            (
+                "drift",
+                options.drift,
+                self.states
+                    .iter()
+                    .flat_map(|it| &it.nodes)
+                    .any(|it| !self.system.timers(it).is_empty()),
+            ),
         ];
         let idle = faults.into_iter().filter(|&(_, allowed, strikes)| allowed > 0 && !strikes);
         idle.map(|(name, ..)| name).collect()

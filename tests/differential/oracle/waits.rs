@@ -160,7 +160,7 @@ impl Graph {
                 let is_owed = |step: &Step| {
                     self.system.is_obliged(step) && !states.iter().all(|&it| is_held(it, step))
                 };
-                self.is_fair_to(is_owed, &states, &steps)
+                self.is_fair_to(is_owed, &states, &steps) && self.lets_time_pass(&states, &steps)
             })
     }
 
@@ -191,7 +191,13 @@ impl Graph {
 
     pub(super) fn is_fair_loop(&self, states: &[usize], taken: &[&Step]) -> bool {
         self.is_fair_to(|step| self.system.is_weakly_fair(step), states, taken)
+            && self.lets_time_pass(states, taken)
             && !states.iter().any(|&state| self.puts_off_a_delivery(state, taken))
+    }
+
+    fn lets_time_pass(&self, states: &[usize], taken: &[&Step]) -> bool {
+        taken.contains(&&Step::Tick)
+            || states.iter().any(|&it| self.system.is_at_rest(&self.states[it]))
     }
 
     /// Whether a loop through `states` takes every owed step that is possible in all of them.
@@ -203,8 +209,10 @@ impl Graph {
     ) -> bool {
         let is_neglected = |step: &Step| {
             is_owed(step)
-                && states.iter().all(|&state| self.vertices[state].possible.contains(step))
-                && !taken.contains(&step)
+                && states
+                    .iter()
+                    .all(|&state| self.vertices[state].possible.iter().any(|it| it.is_like(step)))
+                && !taken.iter().any(|it| it.is_like(step))
         };
         !taken.is_empty() && !self.vertices[states[0]].possible.iter().any(is_neglected)
     }

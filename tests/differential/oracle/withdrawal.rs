@@ -76,7 +76,9 @@ impl Graph {
     pub(super) fn someone_polls(&self) -> bool {
         let is_owed = |step: &Step| matches!(step, Step::Deliver(_) | Step::Enter(_));
         self.nodes().any(|waiter| {
-            let polls = |steps: &[&Step]| steps.iter().any(|step| step.node() == waiter);
+            let polls = |steps: &[&Step]| {
+                steps.iter().any(|&step| step.node() == waiter && *step != Step::Tick)
+            };
             let without_requests = self.loops(waiter, |step| !matches!(step, Step::Request(_)));
             without_requests.iter().any(|(_, steps)| polls(steps))
                 || (self.loops(waiter, |_| true).iter())
