@@ -9,7 +9,7 @@ use dmx_check::{
     Check, Error, Limits, Model, Options, Protocol, Search, Status,
     protocol::{
         Context, Data, Delivery, Event, ModelError, Node, Outline, Rename, Role, Roles, Rounds,
-        Scale, Turn, View,
+        Scale, Timer, Turn, View, VisitTimer,
     },
 };
 use serde::{Deserialize, Serialize};
@@ -353,4 +353,70 @@ fn a_rust_protocol_can_have_roles() {
     let trace = Check::protocol("clients", Clients).assert_violates("mutual-exclusion");
     assert!(trace.diagnosis.summary.starts_with("Client 0 and client 1 are"), "{trace}");
     assert!(matches!(Check::protocol("clients", Clients).nodes(3).run(), Err(Error::Options(_))));
+}
+
+/// Each node waits for a time of its own, and then enters.
+struct Staggered {
+    spacing: u32,
+    shows_its_timer: bool,
+}
+
+impl Protocol for Staggered {
+    type State = Timer;
+    type Message = ();
+
+    fn initial(&self, _: &Context) -> Result<Timer, ModelError> {
+        Ok(Timer::Stopped)
+    }
+
+    fn guard(&self, _: &Context, timer: &Timer, event: Event<&()>) -> Result<bool, ModelError> {
+        Ok(event != Event::Enter || !timer.is_running())
+    }
+
+    fn handle(
+        &self,
+        turn: &mut Turn<()>,
+        timer: &mut Timer,
+        event: Event<&()>,
+    ) -> Result<(), ModelError> {
+        if event == Event::Request {
+            *timer = Timer::Started(self.spacing * (1 + turn.node as u32));
+        }
+        Ok(())
+    }
+
+    fn outline(&self) -> Outline {
+        Outline { timers: vec!["turn".into()], ..Outline::default() }
+    }
+
+    fn timers(&self, timer: &mut Timer, visit: VisitTimer) {
+        if self.shows_its_timer {
+            visit(0, timer);
+        }
+    }
+}
+
+#[test]
+fn a_rust_protocol_can_have_timers() {
+    let check = |spacing, shows_its_timer| {
+        Check::protocol("staggered", Staggered { spacing, shows_its_timer }).nodes(2)
+    };
+    let trace = check(3, true).assert_violates("mutual-exclusion");
+    assert_eq!(
+        trace.steps.iter().filter(|step| step.event == dmx_check::trace::Event::Tick).count(),
+        6
+    );
+    assert!(trace.to_string().contains("node 1 times out on turn"));
+    assert!(check(3, true).replay(&trace).unwrap().still_happens);
+    for (spacing, is_shown, cause) in
+        [(3, false, "let `timers` reach"), (0, true, "less than 1 tick")]
+    {
+        assert!(
+            check(spacing, is_shown)
+                .assert_violates("model-error")
+                .diagnosis
+                .summary
+                .contains(cause)
+        );
+    }
 }

@@ -121,17 +121,19 @@ impl Attempts<'_, '_> {
         stages::gather_evidence(&context, self.saving)
     }
 
-    /// How many wide gaps a timestamp can rise by, if it is raised for each message of each round.
-    /// Exact counts are given up only for a number far past that.
+    /// Exact counts are given up only for a number far past what the rounds explain.
     fn gaps_explained(&self) -> u64 {
-        let rounds =
-            if let Rounds::Finite(rounds) = self.system.rounds { rounds.into() } else { 1 };
-        let gaps = 2 * (self.system.nodes() as u64).pow(2) * rounds + 4;
-        if self.setup.options.no_reduce { 64 * gaps } else { gaps }
+        gaps_in_rounds(self.system) * if self.setup.options.no_reduce { 64 } else { 1 }
     }
 
     /// Process 0 decides for all. In a broken cluster the answer is no.
     fn agree(&self, own: bool) -> bool {
         self.resources.communicator.all_gather(Exchange::Plan, own).is_ok_and(|all| all[0])
     }
+}
+
+/// How many wide gaps a timestamp can rise by, if it is raised for each message of each round.
+pub fn gaps_in_rounds(system: &System) -> u64 {
+    let rounds = if let Rounds::Finite(rounds) = system.rounds { rounds.into() } else { 1 };
+    2 * (system.nodes() as u64).pow(2) * rounds + 4
 }

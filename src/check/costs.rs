@@ -3,15 +3,17 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Check, Error, Figure, Options, options::refuse_any, setup::Setup};
+use super::{Check, Error, Figure, Options, attempts, options::refuse_any, setup::Setup};
 use crate::{
     analysis::{
         Activity, Graph,
         cost::{self, CostRange},
     },
+    limits::Stop,
     property::Property,
     protocol::Rounds,
     search::{ExploredStates, Resources, Search, SearchConfig},
+    tables::NumberPolicy,
     trace::Scope,
 };
 
@@ -98,14 +100,26 @@ fn explore<'a>(
 ) -> Result<(ExploredStates<'a>, bool), Error> {
     let system = setup.system(resources.budget)??;
     let reduction = setup.reduction();
+    // A timer can raise a number for ever within one round.
+    let numbers = match system.is_timed() {
+        true => NumberPolicy::RealUpTo(attempts::gaps_in_rounds(&system)),
+        false => NumberPolicy::Real,
+    };
     let config = SearchConfig {
+        numbers,
         stage: "searching",
         stop_on: vec![Property::ModelError],
         reduction,
         ..SearchConfig::default()
     };
     let mut search = Search::new(system, config, resources)?;
-    search.run()?;
+    search.run().map_err(|stop| match stop {
+        Stop::Outgrown => Error::Options(format!(
+            "the timestamps of {} grow for ever within one round, and only a check renames them",
+            setup.source.name
+        )),
+        stop => stop.into(),
+    })?;
     let cut = search.progress().observations.cut;
     let failed = || {
         Error::Options(format!("{} has a model error, which a check will show", setup.source.name))

@@ -33,7 +33,7 @@ pub fn judge(
     trace: &Trace,
     candidate: &Candidate,
     is_whole: bool,
-    delivers_extras: bool,
+    is_lenient: bool,
 ) -> Result<Judgement, Stop> {
     let (mut execution, mut error) = (Execution::new(check), None);
     for transition in &candidate.transitions {
@@ -51,7 +51,7 @@ pub fn judge(
         (Property::StarvationFreedom, Some(start)) if is_whole => {
             let (transitions, cycle) = (candidate.transitions.clone(), Some(candidate.stem_length));
             check.confirm(&Path { transitions, cycle, locked_out: None })?.is_some()
-                || starves(check, &trace.steps[start..], candidate, delivers_extras, &mut end)?
+                || starves(check, &trace.steps[start..], candidate, is_lenient, &mut end)?
         }
         (Property::Availability, _) => match judge_lockout(check, &end)? {
             Judgement::Harmless => false,
@@ -132,7 +132,7 @@ fn starves(
     check: PropertyCheck,
     stored_loop: &[Step],
     candidate: &Candidate,
-    delivers_extras: bool,
+    is_lenient: bool,
     end: &mut GlobalState,
 ) -> Result<bool, Stop> {
     let (stem, first_lap) = candidate.transitions.split_at(candidate.stem_length);
@@ -160,7 +160,7 @@ fn starves(
         }
         waiters.retain(|node| lap.is_fair() && lap.waiters.contains(node));
         *end = lap.state;
-        match next_lap(check, &recorder, stored_loop, delivers_extras)? {
+        match next_lap(check, &recorder, stored_loop, is_lenient)? {
             Some(next) if !waiters.is_empty() => steps = next,
             _ => return Ok(false),
         }
@@ -173,10 +173,10 @@ fn next_lap(
     check: PropertyCheck,
     recorder: &Recorder,
     stored: &[Step],
-    delivers_extras: bool,
+    is_lenient: bool,
 ) -> Result<Option<Vec<Transition>>, Stop> {
     let mut matcher = Matcher::new(check.system, check.budget, has_same_effect);
-    matcher.delivers_extras = delivers_extras;
+    matcher.is_lenient = is_lenient;
     matcher.candidates[0].recorder = recorder.clone();
     for step in stored {
         if matcher.take(step)? == Match::NotEnabled {

@@ -5,18 +5,20 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Message, Step, diagnosis,
+    Event, Message, Step, diagnosis,
     recorder::{self, Recorder},
 };
 use crate::{
     limits::{Budget, Stop},
-    system::{self, Effect, Envelope, Set, System, Transition},
+    system::{self, Effect, Envelope, Set, System, TIMEKEEPER, Transition},
 };
 
 /// The most candidates that are followed at once.
 pub const MAX_CANDIDATES: usize = 64;
 /// The most extra messages that are delivered after one step.
 const MAX_EXTRAS: usize = 100;
+/// The most ticks that are added before a timeout.
+const MAX_EXTRA_TICKS: usize = 1000;
 
 /// One way to take the steps so far.
 #[derive(Clone)]
@@ -36,8 +38,9 @@ pub struct Matcher<'a> {
     system: &'a System,
     budget: &'a Budget,
     is_alike: IsAlike,
-    /// Whether messages that the stored steps do not send are delivered as soon as they can be.
-    pub delivers_extras: bool,
+    /// Whether messages that the stored steps do not send are delivered as soon as they can be, and
+    /// ticks are added or left out where a timer now has another length.
+    pub is_lenient: bool,
     pub candidates: Vec<Candidate<'a>>,
     /// Whether some way was left out, because there were too many.
     pub dropped_some: bool,
@@ -71,7 +74,7 @@ impl<'a> Matcher<'a> {
             system,
             budget,
             is_alike,
-            delivers_extras: false,
+            is_lenient: false,
             candidates: vec![Candidate {
                 recorder: Recorder::new(system),
                 transitions: Vec::new(),
@@ -88,6 +91,9 @@ impl<'a> Matcher<'a> {
     /// Takes a stored step in every candidate that can. Ways with the same effect are preferred.
     pub fn take(&mut self, stored: &Step) -> Result<Match, Stop> {
         self.budget.check(0)?;
+        if self.is_lenient && stored.event == Event::Timeout {
+            self.candidates.iter_mut().for_each(|it| it.tick_until(self.system, stored));
+        }
         let (mut alike, mut others, mut seen) = (Vec::new(), Vec::new(), Set::default());
         for (index, Candidate { recorder, transitions, .. }) in self.candidates.iter().enumerate() {
             for step in matching_steps(self.system, recorder, stored) {
@@ -126,6 +132,7 @@ impl<'a> Matcher<'a> {
             }
         }
         Ok(match (alike.is_empty(), others.is_empty()) {
+            (true, true) if self.is_lenient && stored.event == Event::Tick => Match::OtherEffect,
             (true, true) => Match::NotEnabled,
             (true, false) => {
                 self.extend(others);
@@ -162,7 +169,7 @@ impl<'a> Matcher<'a> {
     /// What a step sends beyond what the stored one does, by receiver and kind.
     fn extras(&self, effect: &Effect, stored: &Step) -> Vec<Envelope> {
         let mut extras = match effect {
-            Effect::Done { sent, .. } if self.delivers_extras => sent.clone(),
+            Effect::Done { sent, .. } if self.is_lenient => sent.clone(),
             _ => return Vec::new(),
         };
         for Message { to, kind, .. } in &stored.sent {
@@ -176,6 +183,21 @@ impl<'a> Matcher<'a> {
 }
 
 impl Candidate<'_> {
+    /// Lets time pass until a stored step is possible, or until time cannot pass.
+    fn tick_until(&mut self, system: &System, stored: &Step) {
+        let tick = Transition { node: TIMEKEEPER, step: system::Step::Tick, branch: 0 };
+        for _ in 0..MAX_EXTRA_TICKS {
+            let is_possible =
+                |step| !self.recorder.state.outcomes(system, stored.node, step).is_empty();
+            if matching_steps(system, &self.recorder, stored).iter().any(is_possible)
+                || self.recorder.take(&tick).is_none()
+            {
+                return;
+            }
+            self.transitions.push(tick.clone());
+        }
+    }
+
     /// Delivers the extra messages that can be delivered, and those that this sends.
     fn deliver_extras(&mut self, system: &System) {
         for _ in 0..MAX_EXTRAS {

@@ -82,7 +82,8 @@ pub fn follow(
     if matches!(as_stored, Ok(Replay { still_happens: true, .. })) {
         return as_stored;
     }
-    // A harmless new message can block a queue, or keep the network from being quiet.
+    // A harmless new message can block a queue, or keep the network from being quiet, and timers that
+    // are all a little longer mend nothing.
     match attempt(check, trace, declared_kinds, true) {
         happens @ (Ok(Replay { still_happens: true, .. }) | Err(ReplayError::Stopped(_))) => {
             happens
@@ -95,10 +96,10 @@ fn attempt(
     check: PropertyCheck,
     trace: &Trace,
     declared_kinds: Option<&[String]>,
-    delivers_extras: bool,
+    is_lenient: bool,
 ) -> Result<Replay, ReplayError> {
     let mut matcher = Matcher::new(check.system, check.budget, has_same_effect);
-    matcher.delivers_extras = delivers_extras;
+    matcher.is_lenient = is_lenient;
     let mut replay =
         Replay { still_happens: true, differs_at: None, stops_at: None, model_error: None };
     for (number, stored) in (1..).zip(&trace.steps) {
@@ -118,7 +119,7 @@ fn attempt(
     }
     let (mut model_error, mut met_cut) = (matcher.model_error.take(), matcher.met_cut);
     for candidate in &matcher.candidates {
-        match judge(check, trace, candidate, replay.stops_at.is_none(), delivers_extras)? {
+        match judge(check, trace, candidate, replay.stops_at.is_none(), is_lenient)? {
             Judgement::Violates => return Ok(replay),
             Judgement::ModelError(error) => model_error = model_error.or(Some(error)),
             Judgement::Cut => met_cut = true,

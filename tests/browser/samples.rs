@@ -80,6 +80,16 @@ pub fn starvation() -> Trace {
     written(text, 2, "starvation-freedom", |_| {})
 }
 
+/// Timers that start, drift and run out.
+pub fn timed() -> Trace {
+    let text = "rounds 1
+        var t: timer
+        on request { t = 3 }
+        enter when self == node(0) or t == none
+        on timeout t { if critical { leave } }";
+    written(text, 2, "mutual-exclusion", |options| options.drift = 10)
+}
+
 /// A node withdraws, and then fails at line 6 on its own message.
 pub fn model_error() -> Trace {
     let text = "message Ask
@@ -112,7 +122,7 @@ pub fn edited(trace: &Trace) -> Trace {
     fn edit(key: &str, value: &mut Value) {
         match (key, value) {
             (
-                "name" | "text" | "property" | "kind" | "action" | "summary" | "message",
+                "name" | "text" | "property" | "kind" | "action" | "timer" | "summary" | "message",
                 Value::String(text),
             ) => {
                 *text += HOSTILE;
@@ -133,7 +143,7 @@ pub fn edited(trace: &Trace) -> Trace {
     Trace::from_json(&file.to_string()).unwrap()
 }
 
-pub fn all() -> [Trace; 10] {
+pub fn all() -> [Trace; 11] {
     [
         deadlock(),
         exchange(),
@@ -144,6 +154,7 @@ pub fn all() -> [Trace; 10] {
         no_steps(),
         starvation(),
         model_error(),
+        timed(),
         relay(13, 99),
     ]
 }

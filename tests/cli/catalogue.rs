@@ -12,6 +12,9 @@ const DEADLOCK: &str = "deadlock-freedom";
 const WAIT: &str = "bounded-wait";
 const STARVATION: &str = "starvation-freedom";
 
+/// Each is a page, and a folder with its models.
+const TUTORIALS: [&str; 2] = ["docs/tutorial", "docs/tutorial-leases"];
+
 /// A model with any options, a text in it, the mistake that replaces that, and what it breaks.
 #[rustfmt::skip]
 const MISTAKES: &[(&str, &str, &str, &str)] = &[
@@ -19,6 +22,14 @@ const MISTAKES: &[(&str, &str, &str, &str)] = &[
     ("carvalho-roucairol", "if waiting { send Request(stamp) to j }", "", DEADLOCK),
     ("central", "busy = true", "", EXCLUSION),
     ("central", "pop_front", "pop_back", STARVATION),
+    ("etcd --pause 1", "revision += 1; ", "", "no_lost_update"),
+    ("etcd", "if len(keys) == 1 { send Oldest(revision) to c }", "", STARVATION),
+    ("kubernetes-lease", "observed = version; lease = lease_duration", "observed = version", EXCLUSION),
+    ("kubernetes-lease --loss 1", "if critical { leave }", "if critical { }", EXCLUSION),
+    ("redlock-timed", "2 * locks <= len(redis)", "locks == 0", EXCLUSION),
+    ("redlock-timed", "valid = ttl - margin", "valid = ttl + margin", EXCLUSION),
+    ("zookeeper", "send Ping to server", "", EXCLUSION),
+    ("zookeeper", "watching[c] = entry; fire_watches()", "watching[c] = entry", STARVATION),
     ("lamport", "acks == others and ", "", EXCLUSION),
     ("lamport", "send Release to others", "", DEADLOCK),
     ("lease-fenced", "fence >= latest", "true", "writes_in_order"),
@@ -104,6 +115,26 @@ fn each_model_ends_as_its_expected_line_says() {
             Some(name) => assert_eq!(result["properties"][name]["status"], "violated", "{model}"),
         }
     }
+}
+
+/// Such a line reads "`OPTIONS` holds" or "`OPTIONS` violates PROPERTY".
+#[test]
+fn each_further_expected_line_is_true() {
+    let (sandbox, mut count) = (Sandbox::new(), 0);
+    for (file, text) in files("models") {
+        for line in text.lines().filter_map(|line| line.strip_prefix("# Expected: `")) {
+            let (options, verdict) = line.split_once("` ").unwrap();
+            let result = sandbox.check(&format!("{} {options}", file.replace(".dmx", ""))).report;
+            match verdict.split([',', '.']).next().unwrap().strip_prefix("violates ") {
+                None => assert_eq!(result["verdict"], "holds", "{file}: {line}"),
+                Some(name) => {
+                    assert_eq!(result["properties"][name]["status"], "violated", "{line}")
+                }
+            }
+            count += 1;
+        }
+    }
+    assert!(count > 0);
 }
 
 #[test]
@@ -226,21 +257,27 @@ fn the_saved_counterexamples_are_what_the_checker_writes() {
 }
 
 #[test]
-fn the_tutorial_shows_every_line_of_its_models() {
-    let page = read("docs/tutorial.md");
-    for (file, text) in files("docs/tutorial") {
-        for line in text.lines() {
-            assert!(page.contains(line.trim()), "{file}: {line}");
+fn the_tutorials_show_every_line_of_their_models() {
+    for tutorial in TUTORIALS {
+        let page = read(&format!("{tutorial}.md"));
+        for (file, text) in files(tutorial) {
+            for line in text.lines() {
+                assert!(page.contains(line.trim()), "{file}: {line}");
+            }
         }
     }
 }
 
-/// Each `$ dmx-check` in the page is run. What follows it must be lines of its output, in order.
 #[test]
-fn the_tutorial_shows_what_its_commands_print() {
-    let (sandbox, page) = (Sandbox::new(), read("docs/tutorial.md"));
+fn the_tutorials_show_what_their_commands_print() {
+    TUTORIALS.into_iter().for_each(run_commands_of);
+}
+
+/// Each `$ dmx-check` in the page is run. What follows it must be lines of its output, in order.
+fn run_commands_of(tutorial: &str) {
+    let (sandbox, page) = (Sandbox::new(), read(&format!("{tutorial}.md")));
     sandbox.write("empty.dmx", "");
-    for (file, text) in files("docs/tutorial") {
+    for (file, text) in files(tutorial) {
         sandbox.write(&file, text);
     }
     let sessions = page.split("\n$ dmx-check ").skip(1).collect_vec();

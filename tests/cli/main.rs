@@ -28,5 +28,6 @@ mod stored;
 mod suites;
 #[cfg(target_os = "linux")]
 mod surroundings;
+mod time;
 mod waits;
 mod yardstick;

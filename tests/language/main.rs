@@ -9,6 +9,7 @@ mod protocol;
 mod random_texts;
 mod scope;
 mod statements;
+mod timers;
 mod warnings;
 
 use dmx_check::{

@@ -4,7 +4,10 @@ use super::grammar::Grammar;
 
 pub const CLOCKS: &Grammar = &[
     ("MODEL", &[MODEL]),
-    ("TIMED_LOCK", &["$LOCK", "$LOCK", STAMPED, STAMPED, TICKETS, TICKETS, NUMBERED_TRIES]),
+    (
+        "TIMED_LOCK",
+        &["$LOCK", "$LOCK", STAMPED, STAMPED, TICKETS, TICKETS, NUMBERED_TRIES, NUMBERED_TRIES],
+    ),
     ("TIMERS", &[""]),
     ("REQUEST", &["$60?BODY"]),
     ("ENTER", &["$15?BODY"]),

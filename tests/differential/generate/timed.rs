@@ -40,11 +40,11 @@ pub const TIMED: &Grammar = &[
 
 /// It goes before the grammar of models whose numbers grow.
 pub const WITH_CLOCKS: &Grammar = &[
-    ("ACTION", &["$70?OPTIONAL action wind when t == none and $PHASE { t = $TICKS }"]),
+    ("ACTION", &["$70?OPTIONAL action wind when fuse == none and $PHASE { fuse = $TICKS }"]),
     (
         "TIMERS",
         &[
-            "var t: timer\non timeout t { $BODY }\naction rewind when waiting and t == none { t = $TICKS }",
+            "var fuse: timer\non timeout fuse { $BODY }\naction rewind when waiting and fuse == none { fuse = $TICKS }",
         ],
     ),
     ("TICKS", &["1", "1", "1", "2", "2", "2", "min(a, 1) + 1"]),
