@@ -47,7 +47,10 @@ pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<
             .then(|| setup.name(property))
     };
     let left_open = properties.iter().filter_map(is_left_open).collect();
-    let scales = setup.outline.scales.iter().filter(|_| renaming.is_some());
+    let timestamps_if = |applies: bool| {
+        let scales = setup.outline.scales.iter().filter(|_| applies);
+        scales.flat_map(|scale| &scale.names).unique().cloned().collect()
+    };
     Ok(Report {
         format: 1,
         model: setup.source.name.clone(),
@@ -69,7 +72,8 @@ pub fn report(setup: &Setup, mut evidence: Evidence, budget: &Budget) -> Result<
         search: setup.options.search,
         stored: findings.stored,
         reduced: coverage.reduced_kinds.into_iter().collect(),
-        renamed: scales.flat_map(|scale| &scale.names).unique().cloned().collect(),
+        renamed: timestamps_if(renaming.is_some()),
+        ignored_in_copies: timestamps_if(setup.scope.loss_forever),
         cut: coverage.observations.cut,
         unchecked: setup.names(&setup.selection.unchecked),
         never_ran,

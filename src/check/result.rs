@@ -51,6 +51,9 @@ pub struct Report {
     /// The variables whose timestamps were renamed. `states` then counts the renamed states.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub renamed: Vec<String>,
+    /// Under endless loss, the variables whose timestamps do not tell one message from another.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored_in_copies: Vec<String>,
     /// Whether a `bound` cut some run short.
     pub cut: bool,
     /// The properties that the model does not claim, and that were left out.

@@ -37,7 +37,7 @@ pub struct Snapshot {
 pub struct Message {
     pub from: usize,
     pub to: usize,
-    /// A crash notice has none.
+    /// A crash notice has none. Under endless loss, one more byte follows it: the message's part.
     pub body: Option<Vec<u8>>,
 }
 
@@ -110,7 +110,7 @@ impl<T> Slices<T> {
 
 impl Snapshot {
     pub fn of(search: &Search<Bfs>) -> Self {
-        let (StateSpace { config, tables, layout, .. }, progress, bfs) = search.parts();
+        let (StateSpace { system, config, tables, layout, .. }, progress, bfs) = search.parts();
         let dictionary = |node| NodeDictionary {
             locals: Slices::new(
                 tables.handlers(node).locals().slices().map(|bytes| bytes.iter().copied()),
@@ -126,10 +126,13 @@ impl Snapshot {
         };
         let envelopes = tables.messages().envelopes();
         let MonitorConfig { countings, cap, request_order } = &config.monitors;
+        let message = |it: &Envelope| {
+            let part = system.loses_for_ever().then_some(it.part);
+            let body = it.body.as_ref().map(|body| body.iter().copied().chain(part).collect());
+            Message { from: it.from, to: it.to, body }
+        };
         Self {
-            messages: envelopes
-                .map(|it| Message { from: it.from, to: it.to, body: it.body.clone() })
-                .collect(),
+            messages: envelopes.map(message).collect(),
             nodes: (0..tables.nodes()).map(dictionary).collect(),
             key_bits: layout.places().iter().map(|place| (place.field, place.bit)).collect(),
             monitors: Monitors {
@@ -183,12 +186,12 @@ impl Snapshot {
 
         let mut messages: Vec<MessageId> = Vec::new();
         let ages = (0..=system.timing.delay.unwrap_or(0)).cycle();
-        for (Message { from, to, body }, age) in self.messages.drain(..).zip(ages) {
+        for (Message { from, to, mut body }, age) in self.messages.drain(..).zip(ages) {
             budget.check_tables(tables.messages().bytes())?;
-            messages.push(
-                tables
-                    .intern_message(&system, &Envelope { age, ..system.envelope(from, to, body) }),
-            );
+            let part = body.as_mut().filter(|_| system.loses_for_ever()).and_then(Vec::pop);
+            let envelope =
+                Envelope { age, part: part.unwrap_or(0), ..system.envelope(from, to, body) };
+            messages.push(tables.intern_message(&system, &envelope));
         }
         let mut expanded = Vec::new();
         for (node, NodeDictionary { locals, inboxes, cells }) in self.nodes.drain(..).enumerate() {

@@ -213,6 +213,10 @@ fn notes(report: &Report) -> Vec<String> {
         .map(|pair| format!("The quorums of {pair} have no member in common."));
     let about_the_search = [
         listed("Renamed the timestamps in", &report.renamed),
+        listed(
+            "Messages count as copies if they differ only in the timestamps of",
+            &report.ignored_in_copies,
+        ),
         listed("Reduced by delivering these messages first", &report.reduced),
         (report.spilled > 0)
             .then(|| format!("Up to {} of states were kept on disk.", ByteSize(report.spilled))),

@@ -21,6 +21,8 @@ const WALKS_PER_ROUND: u64 = 8;
 const MAX_TABLE_BYTES: usize = 16 << 20;
 /// Several paths to one violation give shrinking more chances.
 const MAX_PATHS: usize = 8;
+/// The most steps that are walked for those, once there is one.
+const MAX_FURTHER_STEPS: u64 = 5_000_000;
 
 #[derive(Default)]
 pub struct Walks {
@@ -61,7 +63,8 @@ pub fn walk(
                     total.paths.push((property, path));
                 }
                 if config.stop_on.contains(&property) {
-                    let for_more_paths = total.steps * MAX_PATHS as u64 + 10_000;
+                    let for_more_paths = total.steps
+                        + (total.steps * MAX_PATHS as u64 + 10_000).min(MAX_FURTHER_STEPS);
                     max_steps =
                         max_steps.min(if known + 1 == MAX_PATHS { 0 } else { for_more_paths });
                 }

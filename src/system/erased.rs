@@ -185,6 +185,7 @@ fn take_turn<P: Protocol>(
             reliable: delivery.reliable,
             always_accepted: delivery.always_accepted,
             age: 0,
+            part: 0,
         })
     };
     Ok(Effect::Done {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::{
-    Effect, Envelope, ErasedProtocol, Fault, LocalState, Outcome, Reaction, Renaming, Step, Timing,
-    inbox,
+    Effect, Envelope, ErasedProtocol, Fault, LocalState, Map, Outcome, Reaction, Renaming, Step,
+    Timing, inbox,
 };
 use crate::{
     limits::Budget,
@@ -310,7 +311,24 @@ impl System {
                 sent.extend(others.map(|to| self.envelope(node, to, None)));
             }
         }
+        if self.loses_for_ever() {
+            for outcome in &mut outcomes {
+                if let Effect::Done { sent, .. } = &mut outcome.effect {
+                    self.number_parts(sent);
+                }
+            }
+        }
         self.with_drift(outcomes)
+    }
+
+    /// Gives different identities to the different messages of one step. As copies of one message,
+    /// the last of a burst would be dropped every time, and any one would be fair to them all.
+    fn number_parts(&self, sent: &mut [Envelope]) {
+        let mut bodies: Map<Envelope, IndexSet<Option<Vec<u8>>>> = Map::default();
+        for envelope in sent {
+            let alike = bodies.entry(self.identity(envelope)).or_default();
+            envelope.part = alike.insert_full(envelope.body.clone()).0 as u8;
+        }
     }
 
     /// A message, or without a body the notice that its sender has crashed.
@@ -318,7 +336,7 @@ impl System {
         let notice = Delivery { reliable: true, always_accepted: false };
         let Delivery { reliable, always_accepted } =
             body.as_ref().map_or(notice, |body| self.protocol.delivery(body));
-        Envelope { from, to, body, reliable, always_accepted, age: 0 }
+        Envelope { from, to, body, reliable, always_accepted, age: 0, part: 0 }
     }
 
     /// A message's kind and fields, as a trace shows them.

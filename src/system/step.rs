@@ -57,6 +57,8 @@ pub struct Envelope {
     pub always_accepted: bool,
     /// The ticks since it was sent, up to the delay. Without a delay it stays 0.
     pub age: u32,
+    /// Under endless loss, its number among the messages of its step that differ only in timestamps.
+    pub part: u8,
 }
 
 impl Envelope {

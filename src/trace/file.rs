@@ -81,6 +81,10 @@ pub struct Step {
     /// With a delay, that message's age.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub age: Option<u32>,
+    /// Under endless loss, how many messages of the step that sent it come before it and differ from
+    /// it only in timestamps, if any do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<u8>,
     /// The messages that are put in flight. Those to a crashed node vanish. A duplicate is listed
     /// here with an id of its own.
     pub sent: Vec<Message>,

@@ -92,7 +92,15 @@ impl<'a> Matcher<'a> {
     pub fn take(&mut self, stored: &Step) -> Result<Match, Stop> {
         self.budget.check(0)?;
         if self.is_lenient && stored.event == Event::Timeout {
-            self.candidates.iter_mut().for_each(|it| it.tick_until(self.system, stored));
+            let is_possible = |recorder: &Recorder| {
+                let outcomes = |step| recorder.state.outcomes(self.system, stored.node, &step);
+                matching_steps(self.system, recorder, stored)
+                    .into_iter()
+                    .flat_map(outcomes)
+                    .next()
+                    .is_some()
+            };
+            self.candidates.iter_mut().for_each(|candidate| candidate.tick_until(is_possible));
         }
         let (mut alike, mut others, mut seen) = (Vec::new(), Vec::new(), Set::default());
         for (index, Candidate { recorder, transitions, .. }) in self.candidates.iter().enumerate() {
@@ -145,6 +153,23 @@ impl<'a> Matcher<'a> {
         })
     }
 
+    /// A pause may be too short for a timer that is now longer. This adds the ways in which it starts
+    /// as close to the next timeout among the `later` steps as it did before.
+    pub fn put_off_pause(&mut self, later: &[Step]) {
+        let Some(next) = later.iter().position(|step| step.event == Event::Timeout) else { return };
+        let ticks = later[..next].iter().filter(|step| step.event == Event::Tick).count();
+        let (system, Step { node, timer, .. }) = (self.system, &later[next]);
+        let is_near = |recorder: &Recorder| {
+            let running = system.running_timers(&recorder.state.locals[*node]);
+            running.into_iter().all(|(index, left)| {
+                Some(&system.outline.timers[index]) != timer.as_ref() || left as usize <= ticks
+            })
+        };
+        let mut put_off = self.candidates.clone();
+        put_off.iter_mut().for_each(|candidate| candidate.tick_until(is_near));
+        self.candidates.extend(put_off);
+    }
+
     fn extend(&mut self, mut ways: Vec<Extension<'a>>) {
         self.dropped_some |= ways.len() > MAX_CANDIDATES;
         ways.truncate(MAX_CANDIDATES);
@@ -183,15 +208,11 @@ impl<'a> Matcher<'a> {
 }
 
 impl Candidate<'_> {
-    /// Lets time pass until a stored step is possible, or until time cannot pass.
-    fn tick_until(&mut self, system: &System, stored: &Step) {
+    /// Lets time pass until something holds, or until time cannot pass.
+    fn tick_until(&mut self, holds: impl Fn(&Recorder) -> bool) {
         let tick = Transition { node: TIMEKEEPER, step: system::Step::Tick, branch: 0 };
         for _ in 0..MAX_EXTRA_TICKS {
-            let is_possible =
-                |step| !self.recorder.state.outcomes(system, stored.node, step).is_empty();
-            if matching_steps(system, &self.recorder, stored).iter().any(is_possible)
-                || self.recorder.take(&tick).is_none()
-            {
+            if holds(&self.recorder) || self.recorder.take(&tick).is_none() {
                 return;
             }
             self.transitions.push(tick.clone());

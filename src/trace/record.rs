@@ -64,13 +64,18 @@ fn without_needless_drift(check: PropertyCheck, path: &Path) -> Path {
     let mut state = GlobalState::initial(system);
     for index in (0..path.transitions.len()).take_while(|_| system.timing.drift > 0) {
         let Transition { node, ref step, branch } = path.transitions[index];
-        // The exact outcome comes just before those that drift.
         let outcomes = state.outcomes(system, node, step);
-        let exact = outcomes.iter().take(branch + 1).rposition(|outcome| !outcome.drifts());
-        if let Some(exact) = exact.filter(|&exact| exact != branch) {
-            path.transitions[index].branch = exact;
-            if !matches!(check.confirm(&path), Ok(Some(_))) {
-                path.transitions[index].branch = branch;
+        for timer in 0..outcomes.get(branch).map_or(0, |outcome| outcome.started.len()) {
+            let branch = path.transitions[index].branch;
+            let mut started = outcomes[branch].started.clone();
+            started[timer].runs = started[timer].ticks;
+            // The ways that one outcome can drift stand together, and each exact length comes first.
+            let exact = outcomes[..=branch].iter().rposition(|outcome| outcome.started == started);
+            if let Some(exact) = exact.filter(|&exact| exact != branch) {
+                path.transitions[index].branch = exact;
+                if !matches!(check.confirm(&path), Ok(Some(_))) {
+                    path.transitions[index].branch = branch;
+                }
             }
         }
         state.take(system, &path.transitions[index]);

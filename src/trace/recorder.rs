@@ -90,6 +90,7 @@ impl<'a> Recorder<'a> {
             timer: name.filter(|_| event == Event::Timeout),
             ticks: (event == Event::Jump).then_some(*branch as u32 + 1),
             age: system.timing.delay.and(step.message()).map(|envelope| envelope.age),
+            part: step.message().map(|envelope| envelope.part).filter(|&part| part > 0),
             started: Vec::from_iter(started.map(|it| TimerStart {
                 timer: timers[it.timer].clone(),
                 ticks: it.ticks,
@@ -130,6 +131,7 @@ impl<'a> Recorder<'a> {
             ticks: None,
             message: None,
             age: None,
+            part: None,
             sent: Vec::new(),
             dropped: Vec::new(),
             changed: Fields::new(),

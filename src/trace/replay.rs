@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{
-    Path, PropertyCheck, Trace,
+    Event, Path, PropertyCheck, Trace,
     judgement::{Judgement, judge},
     matching::{Candidate, MAX_CANDIDATES, Match, Matcher, has_same_effect},
     record,
@@ -107,6 +107,9 @@ fn attempt(
             for candidate in &mut matcher.candidates {
                 candidate.stem_length = candidate.transitions.len();
             }
+        }
+        if is_lenient && stored.event == Event::Pause {
+            matcher.put_off_pause(&trace.steps[number..]);
         }
         let matched = matcher.take(stored)?;
         if matched != Match::Alike {

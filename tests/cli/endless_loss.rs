@@ -66,3 +66,31 @@ fn it_resumes_and_runs_on_a_cluster() {
         assert_eq!(sandbox.check(&format!("{line} --processes 2")).answer(), unbroken);
     }
 }
+
+#[test]
+fn a_burst_of_numbered_parts_can_arrive_whole() {
+    let model = "rounds 1\nunchecked mutual-exclusion, bounded-wait\nmessage Part(n: int)\n\
+        role server { var seen: set<int> = {}; on Part(n) { seen.add(n) } }\n\
+        role client { var n: int = 0; fn part() { n += 1; send Part(n) to server }\n\
+        on request { part(); part(); part() }; enter when true }\n\
+        invariant never_whole: len(server.seen) < 3";
+    let sandbox = Sandbox::with("m.dmx", model);
+    let result = sandbox.json(1, "m.dmx --loss forever");
+    assert_eq!(status(&result, "never_whole"), "violated");
+    assert_eq!(result["ignored_in_copies"], json!(["seen", "n"]));
+    sandbox.write("t.json", sandbox.trace(&result, "never_whole"));
+    assert_eq!(sandbox.run("replay t.json").code, 1);
+}
+
+#[test]
+fn each_part_of_a_burst_is_owed_its_own_delivery() {
+    let model = "network fifo\nmessage Part(n: int)\nreliable message Go(n: int)\n\
+        role server { on Part(n) from c { send Go(n) to c } }\n\
+        role client { var base: int = 0; var ok: bool = false; var again: timer\n\
+        fn push() { send Part(base + 1) to server; send Part(base + 2) to server; again = 1 }\n\
+        on request { push() }; on timeout again { push() }\n\
+        on Go(n) { if waiting and n == base + 2 { ok = true; again = none } }\n\
+        enter when ok; on exit { ok = false; base += 3 } }";
+    let line = "m.dmx --loss forever --backlog 1 --delay 1 --check starvation-freedom";
+    Sandbox::with("m.dmx", model).json(0, line);
+}

@@ -59,6 +59,12 @@ fn the_diagnosis_names_the_faults_of_time_that_led_there() {
 fn a_drift_that_the_violation_does_not_need_is_not_blamed() {
     let sandbox = Sandbox::with("m.dmx", "var t: timer\non request { t = 5 }\nenter when true");
     assert!(summary(&sandbox, "m.dmx --drift 50%").ends_with("together."));
+    let model = "nodes 1\nvar spare: timer\nvar short: timer\nvar long: timer\nenter when false\n\
+        on request { spare = 50; short = 2; long = 3 }\non timeout short { assert long != none }";
+    sandbox.write("m.dmx", model);
+    let result =
+        sandbox.trace(&sandbox.json(1, "m.dmx --drift 10% --check model-error"), "model-error");
+    assert!(result.contains("drifts to") && !result.contains("`spare` for"), "{result}");
 }
 
 #[test]
@@ -92,6 +98,16 @@ fn a_replay_is_not_fooled_by_timers_of_another_length() {
         sandbox.write("changed.dmx", broken.replace(old, new));
         assert_eq!(sandbox.run("replay t.json --model changed.dmx").code, code, "{new}");
     }
+}
+
+#[test]
+fn a_replay_moves_a_short_pause_to_the_end_of_a_longer_lease() {
+    let model = include_str!("../../docs/tutorial-leases/term.dmx");
+    let sandbox = Sandbox::with("m.dmx", model);
+    let result = sandbox.json(1, "m.dmx --set margin=1 --pause 1 --max-pause 2");
+    sandbox.write("t.json", sandbox.trace(&result, EXCLUSION));
+    sandbox.write("longer.dmx", model.replace("term: int = 10", "term: int = 20"));
+    assert_eq!(sandbox.run("replay t.json --model longer.dmx").code, 1);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn a_bad_scope_is_refused_in_one_sentence() {
     cannot set `tries` to ``: expected an expression, but the text ends
     cannot set `mode` to `fsat`: there is no value called `fsat`; did you mean `fast`?
     cannot set `boss` to `3`: `3` names node 3, but the nodes are 0 to 2
-    `rounds` on line 1 is -1, but must be from 0 to 4294967295
+    `rounds` on line 1 is -1 (the param `tries`), but must be from 0 to 4294967295
     cannot set `half` to `len(nodes)`: it decides the number of nodes, so it cannot depend on them
     `nodes` on line 1 is 0, but must be from 1 to 64
     the model requires `len(nodes) > half`, which is false with 2 nodes, half = 2

@@ -35,6 +35,13 @@ fn each_mistake_is_named_with_its_line() {
 }
 
 #[test]
+fn a_role_that_never_requests_has_no_use_for_an_exit() {
+    let text = "role server { on exit { } }\nrole client[2] { enter when true }";
+    let model = Model::parse("m", "m.dmx", text).unwrap();
+    assert!(model.warnings()[0].message.contains("a role without `enter when`"));
+}
+
+#[test]
 fn what_looks_alike_and_is_right_gets_none() {
     for text in [
         &format!("{MAIL}; on M(n) when n > 0 {{ }}; on M {{ }}"),

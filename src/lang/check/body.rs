@@ -81,6 +81,9 @@ impl Typed {
             }
             Type::Tuple(_) => Some("a set is written in braces: `{a, b}`"),
             Type::Int => Some("`range(n)` lists the numbers below n"),
+            Type::Role(..) => {
+                Some("it is one node, as is a role with no count; compare it with `==`")
+            }
             _ => None,
         };
         Err(SourceError::new(expr.span, format!("expected a set or a list, found `{ty}`"))

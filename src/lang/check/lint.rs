@@ -99,6 +99,21 @@ pub fn whole_model(file: &File, program: &Program, mentioned: &Uses, text: &str)
         let problem = handler_problem(file, program, index, mentioned, text);
         lints.extend(problem.map(|message| Lint::new(written.title.span, message)));
     }
+    let requests = |role: Option<usize>| {
+        let mut entries = file.guards.iter().filter(|guard| guard.kind == GuardKind::Enter);
+        entries.any(|guard| guard.role.is_none() || role.is_none() || guard.role == role)
+    };
+    let guards =
+        file.guards.iter().filter(|it| matches!(it.kind, GuardKind::Request | GuardKind::Exit));
+    let handlers = file.handlers.iter().zip(&program.handlers).filter(|(_, handler)| {
+        matches!(handler.trigger, Trigger::Request | Trigger::Enter | Trigger::Exit)
+    });
+    let about_requests = (guards.map(|guard| (guard.role, guard.test.span)))
+        .chain(handlers.map(|(written, _)| (written.role, written.title.span)));
+    for (_, span) in about_requests.filter(|&(role, _)| !requests(role)) {
+        let message = "this never runs: a role without `enter when` never requests";
+        lints.push(Lint::new(span, message.to_owned()));
+    }
     lints
 }
 

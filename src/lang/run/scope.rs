@@ -172,8 +172,14 @@ fn number(machine: &mut Machine, name: &str, expr: &Expr, least: u32, most: u32)
     let value = machine.eval(expr).map_err(|error| failed(&format!("`{name}`"), &error))?.scalar();
     u32::try_from(value).ok().filter(|value| (least..=most).contains(value)).ok_or_else(|| {
         let line = expr.span.line(machine.text);
+        let param = match expr.kind {
+            ir::ExprKind::Param(index) => {
+                format!(" (the param `{}`)", machine.program.params[index].field.name)
+            }
+            _ => String::new(),
+        };
         ScopeError(format!(
-            "`{name}` on line {line} is {value}, but must be from {least} to {most}"
+            "`{name}` on line {line} is {value}{param}, but must be from {least} to {most}"
         ))
     })
 }

@@ -46,7 +46,13 @@ pub const CLOCKS: &Grammar = &[
             "$RAISE",
         ],
     ),
-    ("SEND", &["if may_send { may_send = false; send Note($SENT) to successor }"]),
+    (
+        "SEND",
+        &[
+            "if may_send { may_send = false; send Note($SENT) to successor }",
+            "if may_send { may_send = false; send Note($SENT) to successor; send Note($SENT) to successor }",
+        ],
+    ),
     ("SENT", &["a", "a", "a + 1", "b", "seen[self]"]),
     (
         "HEARD",

@@ -123,6 +123,7 @@ impl Graph {
         let carries = |packet: &Packet| {
             told.message.as_ref().map(as_told) == Some(self.show(packet))
                 && told.age.unwrap_or(0) == packet.age
+                && usize::from(told.part.unwrap_or(0)) == packet.part
         };
         step.node() == told.node
             && match (step, told.event) {

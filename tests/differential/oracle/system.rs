@@ -22,6 +22,7 @@ pub struct Packet {
     /// A crash notice has none.
     pub message: Option<Message>,
     pub age: u32,
+    pub part: usize,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -330,8 +331,18 @@ impl System {
             let mut turn = Turn::new(self.context(node, local.phase), &script);
             let handled = self.protocol.handle(&mut turn, &mut local.variables, event);
             local.phase = turn.phase;
-            for (to, message) in turn.sent().iter().cloned() {
-                let packet = Packet { from: node, to, message: Some(message), age: 0 };
+            let plain = |(to, message): &(Node, Message)| Packet {
+                from: node,
+                to: *to,
+                message: Some(message.clone()),
+                age: 0,
+                part: 0,
+            };
+            let sent = turn.sent().iter().map(plain).collect_vec();
+            for packet in &sent {
+                let alike = sent.iter().filter(|it| self.identity(it) == self.identity(packet));
+                let part = alike.unique().position(|it| it == packet && self.options.loss_forever);
+                let packet = Packet { part: part.unwrap_or(0), ..packet.clone() };
                 if self.has_room_for(&next, &packet) {
                     next.network.push(Rc::new(packet));
                 }
@@ -390,7 +401,8 @@ impl System {
                 next.crashes += 1;
                 local.phase = Phase::Crashed;
                 if self.outline.hears_of_crashes {
-                    let notice = |to| Rc::new(Packet { from: node, to, message: None, age: 0 });
+                    let notice =
+                        |to| Rc::new(Packet { from: node, to, message: None, age: 0, part: 0 });
                     next.network
                         .extend((0..state.nodes.len()).filter(|&other| other != node).map(notice));
                 }
@@ -411,7 +423,9 @@ impl System {
         next.network.sort_by(|a, b| {
             let content = |packet: &Packet| match self.network {
                 Network::Fifo => None,
-                Network::Unordered => Some((postcard::to_stdvec(&packet.message).ok(), packet.age)),
+                Network::Unordered => {
+                    Some((postcard::to_stdvec(&packet.message).ok(), packet.age, packet.part))
+                }
             };
             (a.from, a.to).cmp(&(b.from, b.to)).then_with(|| content(a).cmp(&content(b)))
         });
